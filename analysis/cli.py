@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):  # whatever the locale, paths print as they are
             stream.reconfigure(encoding="utf-8", errors="surrogateescape")
     arguments = _parser().parse_args(argv)
-    from analysis.settings import ONE_THREAD
+    from analysis.params.settings import ONE_THREAD
 
     os.environ.update(ONE_THREAD)  # the cores go to replicates
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -57,9 +57,9 @@ def _reporting[T](action: Callable[[T], int | None], argument: T) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    from analysis.report.index import write_overview
-    from analysis.report.params_file import parse_override
-    from analysis.report.run import Options, run
+    from analysis.commands.run import Options, run
+    from analysis.params.file import parse_override
+    from analysis.versions.index import write_overview
 
     overrides = [parse_override(text) for text in arguments.set]
     options = Options(*(getattr(arguments, name) for name in Options.__annotations__))
@@ -87,30 +87,30 @@ def _init(arguments: argparse.Namespace) -> None:
     if bool(arguments.files) == bool(arguments.example):
         raise InputError("Give either your files or --example NAME.")
     if arguments.example:
-        from analysis.report.params_file import example_text
+        from analysis.params.file import example_text
 
         print(example_text(arguments.example), end="")
     else:
-        from analysis.report.init import draft_params
+        from analysis.commands.init import draft_params
 
         print(draft_params(arguments.files), end="")
 
 
 def _check(arguments: argparse.Namespace) -> None:
-    from analysis.report.params_file import parse_override
-    from analysis.report.request import read_request
+    from analysis.params.file import parse_override
+    from analysis.study.request import read_request
 
     request = read_request(arguments.params, [parse_override(text) for text in arguments.set])
     # A mistyped key need not wait for pandas.
-    from analysis.report.check import describe
-    from analysis.report.study import Study
+    from analysis.commands.check import describe
+    from analysis.study.study import Study
 
     print("\n".join(describe(Study(request))))
 
 
 def _diff(arguments: argparse.Namespace) -> None:
-    from analysis.report.changes import compare, stored_snapshot
-    from analysis.report.versions import open_version
+    from analysis.versions.changes import compare, stored_snapshot
+    from analysis.versions.folders import open_version
 
     changes = compare(*(stored_snapshot(open_version(path)) for path in (arguments.a, arguments.b)))
     print("\n".join(changes.lines()) or "No differences.")
@@ -121,8 +121,8 @@ def _diff(arguments: argparse.Namespace) -> None:
 
 
 def _verify(arguments: argparse.Namespace) -> int:
-    from analysis.report.verify import verify
-    from analysis.report.versions import open_version
+    from analysis.commands.verify import verify
+    from analysis.versions.folders import open_version
 
     finding = verify(
         open_version(arguments.version), arguments.data, arguments.jobs, arguments.scheduler
@@ -132,15 +132,15 @@ def _verify(arguments: argparse.Namespace) -> int:
 
 
 def _annotate(arguments: argparse.Namespace) -> None:
-    from analysis.report.export import annotate
-    from analysis.report.versions import open_version
+    from analysis.commands.annotate import annotate
+    from analysis.versions.folders import open_version
 
     annotate(open_version(arguments.version), arguments.target, arguments.data)
     print(arguments.target)
 
 
 def _cache(arguments: argparse.Namespace) -> None:
-    from analysis.report.cache import Cache, default_folder
+    from analysis.compute.cache import Cache, default_folder
 
     cache = Cache(default_folder())
     if arguments.clear:

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from analysis.data.cells import outline
-from analysis.data.representation import representation
+from analysis.data.prepare.cells import representation
+from analysis.data.read.cells import expression, outline
 from analysis.errors import InputError
-from analysis.methods.leiden import leiden_sweep
-from analysis.methods.leiden_result import LeidenSweep
-from analysis.settings import SEED, CellPreprocessing, Leiden
+from analysis.methods.clustering.leiden import leiden_sweep
+from analysis.methods.clustering.leiden_result import LeidenSweep
+from analysis.params.settings import SEED, CellPreprocessing, Leiden
 
 
 def leiden_stability(
@@ -34,7 +34,11 @@ def leiden_stability(
     chosen = Leiden.of(settings)
     if hasattr(data, "obsm"):
         found = representation(
-            outline(data, use_rep), lambda: data, use_rep, CellPreprocessing(), "The AnnData"
+            outline(data, use_rep),
+            lambda counts: expression(data, unscaled=counts),
+            use_rep,
+            CellPreprocessing(),
+            "The AnnData",
         )
         return leiden_sweep(found.points, data.obs_names[found.kept], chosen, seed)
     if sparse.issparse(data) or not np.ndim(data):

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 import analysis
-from analysis.methods.survival import permutation_p
-from analysis.methods.tasks import Runner, using
-from analysis.settings import Leiden
+from analysis.compute.tasks import Runner, using
+from analysis.methods.survival.compare import permutation_p
+from analysis.params.settings import Leiden
 from benchmarks import peers, simulate
 from benchmarks.common import cells, cohort
 

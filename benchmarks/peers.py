@@ -7,7 +7,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 
-from analysis.methods.metagenes import PUBLISHED_BOOSTING, ROUNDS
+from analysis.methods.explain.metagenes import PUBLISHED_BOOSTING, ROUNDS
 
 
 def snfpy_network(matrices: Sequence[np.ndarray]) -> np.ndarray:

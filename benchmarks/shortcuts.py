@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 import analysis
-from analysis.methods import consensus, density, leiden_null, neighbours
-from analysis.methods.communities import leiden_labels
+from analysis.methods import neighbours
+from analysis.methods.audit import leiden_null
+from analysis.methods.audit.sensitivity import shared_ari
+from analysis.methods.clustering import consensus, density
+from analysis.methods.clustering.communities import leiden_labels
 from analysis.methods.partitions import adjusted_rand
-from analysis.methods.sensitivity import shared_ari
 from analysis.methods.stability import subsample
-from analysis.settings import ALPHA, Leiden
+from analysis.params.settings import ALPHA, Leiden
 from benchmarks.common import MASTER_SEEDS, cells, cohort, master_fits
 
 type Row = tuple[str, str, str, str, str]

@@ -14,10 +14,10 @@ import pandas as pd
 import yaml
 
 import analysis
+from analysis.params.settings import Leiden
 from analysis.report.chapters import all_chapters
-from analysis.report.request import read_request
-from analysis.report.study import Study
-from analysis.settings import Leiden
+from analysis.study.request import read_request
+from analysis.study.study import Study
 from benchmarks import jobs, measure, simulate
 from benchmarks.common import DATA, LAYERS, ROOT, cohort, run_sections
 

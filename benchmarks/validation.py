@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 import analysis
-from analysis.methods import null
+from analysis.compute.tasks import derive_seeds, run_tasks
+from analysis.methods.audit import null
 from analysis.methods.components import as_matrices, layer_scores
-from analysis.methods.logrank import logrank
 from analysis.methods.partitions import adjusted_rand
-from analysis.methods.survival import permutation_p
-from analysis.methods.tasks import derive_seeds, run_tasks
-from analysis.settings import ALPHA, Audit
+from analysis.methods.survival.compare import permutation_p
+from analysis.methods.survival.logrank import logrank
+from analysis.params.settings import ALPHA, Audit
 from benchmarks import peers, simulate
 from benchmarks.common import (
     LAYERS,

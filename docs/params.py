@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any, Literal, get_args, get_origin
 
 from analysis import limits
-from analysis.report.decisions import spell
-from analysis.report.params import Params
-from analysis.settings import Settings, sections_in
+from analysis.params.model import Params
+from analysis.params.settings import Settings, sections_in
+from analysis.study.decisions import spell
 
 INTRODUCTION = """\
 # Params reference

@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from analysis.settings import ONE_THREAD
+from analysis.params.settings import ONE_THREAD
 
 os.environ.update(ONE_THREAD)
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)

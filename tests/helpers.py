@@ -12,8 +12,8 @@ from anndata import AnnData
 from scipy import sparse
 
 from analysis.cli import main
-from analysis.report.request import read_request
-from analysis.report.study import Study
+from analysis.study.request import read_request
+from analysis.study.study import Study
 from benchmarks.simulate import clustered
 
 ROOT = Path(__file__).parents[1]
@@ -97,7 +97,7 @@ def write_study(folder, layers=None, clinical=None, **params):
 
 
 def study_of(path, **overrides):
-    from analysis.methods.tasks import Runner
+    from analysis.compute.tasks import Runner
 
     study = Study(
         read_request(path, [(key.replace("__", "."), value) for key, value in overrides.items()])

@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from analysis.report.params_file import load_params
+from analysis.params.file import load_params
 from tests.helpers import ROOT, cli, clinical_for, counts, three_groups
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -6,7 +6,7 @@ from matplotlib.ticker import MaxNLocator
 
 from analysis.figures.embedding import scatter_clusters
 from analysis.figures.style import ACCENT, ALERT, FAINT, GREY, INK, Plot, canvas, short, styled
-from analysis.methods.null import NullTest
+from analysis.methods.audit.null import NullTest
 
 
 @styled

@@ -18,8 +18,8 @@ from analysis.figures.style import (
     short,
     styled,
 )
-from analysis.methods.consensus import co_clustering
-from analysis.methods.markers import HEAT_MAP_SAMPLES, display_order
+from analysis.methods.clustering.consensus import co_clustering
+from analysis.methods.explain.markers import HEAT_MAP_SAMPLES, display_order
 
 _MOST_POINTS = 50_000
 

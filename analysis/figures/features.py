@@ -20,7 +20,7 @@ from analysis.figures.style import (
     short,
     styled,
 )
-from analysis.settings import ALPHA
+from analysis.params.settings import ALPHA
 
 _METAGENES = 15
 _BARS = 4

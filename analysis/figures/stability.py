@@ -19,8 +19,8 @@ from analysis.figures.style import (
     panels,
     styled,
 )
-from analysis.methods.embedding import picture
-from analysis.methods.leiden_result import LeidenSweep
+from analysis.methods.clustering.embedding import picture
+from analysis.methods.clustering.leiden_result import LeidenSweep
 from analysis.methods.stability import BANDS
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from analysis.figures.style import INK, Plot, canvas, cluster_colour, short, styled
-from analysis.methods.survival import Survival
+from analysis.methods.survival.compare import Survival
 
 
 @styled

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from analysis import limits
+from analysis.compute.tasks import run_tasks
 from analysis.errors import InputError, examples
-from analysis.methods.tasks import run_tasks
 
 JOINT_COMPONENTS = 30
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from analysis.methods.tasks import run_tasks
+from analysis.compute.tasks import run_tasks
 
 EXACT_CELLS = 100_000
 _ROWS_A_TASK = 5_000

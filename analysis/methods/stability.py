@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.methods.partitions import NOISE, jaccard_matrix
-from analysis.settings import STABLE
+from analysis.params.settings import STABLE
 
 BANDS = {"highly stable": 0.85, "stable": STABLE, "uncertain": 0.60, "dissolved": 0.0}
 

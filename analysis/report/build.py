@@ -11,11 +11,13 @@ from pathlib import Path
 import nbformat
 
 from analysis import __version__
-from analysis.report import chapters, progress, quarto, software, versions
+from analysis.compute import progress, software
+from analysis.params.file import to_yaml
+from analysis.report import chapters, quarto
 from analysis.report.document import Document, assemble, figure_stem
-from analysis.report.params_file import to_yaml
-from analysis.report.study import Study
 from analysis.report.workbook import write_workbook
+from analysis.study.study import Study
+from analysis.versions import folders as versions
 
 
 def write_contents(study: Study, stage: Path, byline: str = "") -> Document:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from analysis.errors import RunError
-from analysis.report import PACKAGE, PROJECT
+from analysis.paths import PACKAGE, PROJECT
 
 BLOCK = "application/vnd.cluster-audit+json"
 HANDOVER = "CLUSTER_AUDIT_STUDY"

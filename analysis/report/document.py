@@ -9,7 +9,7 @@ from typing import Any
 
 from analysis.report.chapters import BLOCK
 from analysis.report.markup import as_html, as_json_script, as_markdown, html_table, markdown_table
-from analysis.report.phrases import count, only_if
+from analysis.text.phrases import count, only_if
 
 type Block = dict[str, Any]
 

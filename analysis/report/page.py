@@ -13,14 +13,16 @@ import pandas as pd
 from IPython.core.getipython import get_ipython
 from IPython.display import display
 
+from analysis.compute.cache import Cache, default_folder
+from analysis.compute.runner import ReportRunner
 from analysis.figures.style import Plot
-from analysis.report import PROJECT, markup, prose
-from analysis.report.cache import Cache, default_folder
+from analysis.paths import PROJECT
+from analysis.report import markup
 from analysis.report.chapters import BLOCK, HANDOVER
-from analysis.report.phrases import p_digits
-from analysis.report.request import read_request
-from analysis.report.runner import ReportRunner
-from analysis.report.study import Study
+from analysis.study.request import read_request
+from analysis.study.study import Study
+from analysis.text import prose
+from analysis.text.phrases import p_digits
 
 _PREVIEW_ROWS = 10
 _WHOLE_ROWS = 25

@@ -13,10 +13,11 @@ from pathlib import Path
 from zipfile import ZipFile
 
 from analysis.errors import RunError
-from analysis.report import ASSETS, PROJECT
+from analysis.paths import ASSETS, PROJECT
 from analysis.report.document import Document
 from analysis.report.markup import as_html, as_json_script
 
+OLDEST = (1, 9)
 FORMATS = {"html": "html", "pdf": "typst", "docx": "docx"}
 _NO_DATA = as_json_script(None).encode()
 _DATA = re.compile(_NO_DATA.replace(b"null", b"[^<]*"))
@@ -48,7 +49,7 @@ def find_quarto() -> Path:
 def _environment(quarto: Path) -> dict[str, str]:
     prefix = quarto.parents[1]
     parts = {name: str(prefix / part) for name, part in _CONDA_PARTS.items()}
-    return {**os.environ, **(parts if (prefix / "conda-meta").is_dir() else {})}
+    return {**os.environ, **(parts if any(prefix.glob("conda-meta/quarto-[0-9]*.json")) else {})}
 
 
 def _call(quarto: Path, arguments: Sequence[str], folder: Path | None = None, **more: str) -> str:
@@ -79,7 +80,13 @@ def _call(quarto: Path, arguments: Sequence[str], folder: Path | None = None, **
 
 
 def version(quarto: Path) -> str:
-    return _call(quarto, ["--version"])
+    found = _call(quarto, ["--version"])
+    if (number := re.match(r"(\d+)\.(\d+)", found)) and tuple(map(int, number.groups())) < OLDEST:
+        raise RunError(
+            f"Quarto {found} is too old. Install {OLDEST[0]}.{OLDEST[1]} or later, with `conda "
+            "install -c conda-forge quarto` or from https://quarto.org."
+        )
+    return found
 
 
 def render(

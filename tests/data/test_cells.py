@@ -1,11 +1,15 @@
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
+from anndata import AnnData
+from anndata.io import write_elem
 from scipy import sparse
 
 import analysis
 from analysis import InputError
-from analysis.data.cells import read_counts, read_outline, select_cells
+from analysis.data.prepare.cells import log_normalised, principal_components
+from analysis.data.read.cells import dense, read_counts, read_outline, select_cells
 from analysis.methods.partitions import adjusted_rand
 from tests.helpers import counts
 
@@ -28,6 +32,49 @@ def test_the_matrix_is_read_only_when_needed_and_stays_sparse(tmp_path):
     assert read_outline(path, "auto").representations["X_pca"].shape == (150, 4)
     with pytest.raises(InputError, match=r"a\.h5ad: cannot be read"):
         read_counts(path)
+
+
+@pytest.mark.parametrize("shape", [(200, 30), (40, 90)])
+def test_components_equal_scanpys_on_a_dense_panel_with_high_means(shape):
+    import scanpy
+
+    random = np.random.default_rng(0)
+    values = random.normal(size=(shape[0], 3)) @ random.normal(size=(3, shape[1])) + random.normal(
+        40, 1, shape
+    )
+    values[0, 0] = 0
+    adata = AnnData(values.copy())
+    scanpy.pp.scale(adata, max_value=10)
+    scanpy.pp.pca(adata, 3)
+    ours = principal_components(sparse.csr_matrix(values), 3)
+    np.testing.assert_allclose(abs(ours), abs(adata.obsm["X_pca"]), atol=2e-3)
+
+
+def test_any_unnormalised_form_gives_the_values_of_counts():
+    raw = np.random.default_rng(0).poisson(
+        np.random.default_rng(1).lognormal(0, 1.5, 400), (90, 400)
+    )
+    expected = log_normalised(raw).toarray()
+    for form in (raw * 0.97, raw / raw.sum(1, keepdims=True) * 1e6, np.log1p(raw), expected):
+        np.testing.assert_allclose(dense(log_normalised(form)), expected, atol=1e-4)
+
+
+def test_counts_in_layers_are_used_and_a_categorical_index_is_read(tmp_path):
+    adata = counts()
+    adata.layers["counts"], adata.X = adata.X, -adata.X
+    adata.write_h5ad(tmp_path / "a.h5ad")
+    with h5py.File(tmp_path / "a.h5ad", "r+") as file:
+        write_elem(file["obs"], "_index", pd.Categorical(adata.obs_names))
+    found = read_counts(tmp_path / "a.h5ad", unscaled=True)
+    assert (found.X.min(), found.obs_names[3]) == (0, "c3")
+
+
+def test_cellbenders_extra_groups_are_no_genomes(data, tmp_path):
+    path = tmp_path / "cellbender.h5"
+    path.write_bytes((data / "sc_formats/10x_v3.h5").read_bytes())
+    with h5py.File(path, "r+") as file:
+        file.create_group("droplet_latents")
+    assert read_counts(path).shape == (1107, 507)
 
 
 def test_selection():

@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from analysis import InputError, limits, read_layer
-from analysis.data.layers import settle_orientation
-from analysis.data.matrix import Matrix, read_matrix
+from analysis.data.read.files import read_matrix
+from analysis.data.read.layers import settle_orientation
+from analysis.data.read.matrix import Matrix
 
 IDS = ["007", "1e5", "NA", "MARCH1", "Müller 2", "a,b", "x;y", "TRUE"]
 
@@ -139,6 +141,7 @@ def test_layouts_with_features_in_rows(tmp_path, text):
         ("id,a,b\ns1,1,2\ns1,1,3\n", "repeats 's1' with different values, first in 'b'"),
         ("id\ta\tb\ns1\t1,234\t2\ns2\t3\t4\n", "'1,234' could be a decimal"),
         ("s0,1.5,2.5,0.1\ns1,1.5,2.5,0.2\ns2,3.5,4.5,0.3\n", "Add a header"),
+        ("name,a,b\nx,1,2\ny,3,4\n", "samples_in"),
         (",a,b\ns1,1,2\ns2,3,4\n", "samples_in"),
         ("id,a\ns1,x\ns2,y\n", "no column of numbers"),
         ("", "has no table"),
@@ -148,6 +151,44 @@ def test_layouts_with_features_in_rows(tmp_path, text):
 def test_bad_tables_name_the_file_and_place(tmp_path, text, message):
     with pytest.raises(InputError, match=rf"layer\.txt.*(?:{message})"):
         read_text(tmp_path, text)
+
+
+def test_genes_that_became_dates_stay_apart(tmp_path):
+    found = read_text(tmp_path, "gene,a,b\n1-Mar,1,2\nTP53,5,5\n1-Mar,3,4\n")
+    assert found.loc["a"].to_dict() == {"1-Mar": 1, "TP53": 5, "1-Mar (2)": 3}
+
+
+def test_a_gct_whose_id_is_a_row_number(tmp_path):
+    text = "#1.3\n2\t2\t1\t0\nid\tname\ta\tb\n0\tg1\t1\t2\n1\tg2\t3\t4\n"
+    assert list(read_text(tmp_path, text)) == ["g1", "g2"]
+
+
+@given(
+    st.text(
+        st.characters(categories=["L"], min_codepoint=0xA0, max_codepoint=0x3FF),
+        min_size=1,
+        max_size=4,
+    )
+)
+def test_valid_utf8_is_read_as_utf8(tmp_path_factory, name):
+    found = read_text(tmp_path_factory.getbasetemp(), f"id,a,b\nx{name},1,2\ny,3,4\n")
+    assert found.index[0] == unicodedata.normalize("NFC", f"x{name}")
+
+
+def test_a_statistic_that_no_word_gives_away(tmp_path):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(20, 3, (80, 1)) + random.normal(size=(80, 12))).add_prefix(
+        "S"
+    )
+    frame.insert(0, "Spectra", random.poisson(20, 80))
+    assert len(read_text(tmp_path, frame.rename("p{}".format).to_csv(index_label="protein"))) == 12
+
+
+def test_samples_named_with_a_word_for_a_measure_stay_samples(tmp_path):
+    found = read_text(
+        tmp_path, "gene,Peptide_1,Peptide_2,Area_1,Control_1,Control_2\ng1,1,2,3,4,5\n"
+    )
+    assert len(found) == 5
 
 
 def test_thousands_separators_are_not_decimals(tmp_path):

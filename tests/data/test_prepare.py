@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from analysis import InputError, prepare
-from analysis.data.prepare import identical_samples
+from analysis.data.prepare.layers import identical_samples
 
 
 def normal(seed=0, shape=(40, 60)):
@@ -42,19 +42,96 @@ def test_the_steps_equal_plain_pandas():
     kept = kept.fillna(kept.median())
     kept = kept[sorted(kept.var().nlargest(10).index)]
     for scale, power in ((True, 1), ("pareto", 0.5)):
-        found = prepare({"a": raw}, top_features=10, scale=scale)["a"]
+        found = prepare({"a": raw}, top_features=10, scale=scale, normalise="none")["a"]
         expected = (kept - kept.mean()) / kept.std() ** power
         pd.testing.assert_frame_equal(found, expected, check_names=False)
 
 
-def test_counts_lose_their_depth():
-    depth = np.repeat([1, 8], 20)[:, None]
-    counts = frame(np.random.default_rng(0).poisson(20_000 * depth, (40, 60)))
-    gap = [
-        abs(prepare({"a": counts}, transform=t)["a"].iloc[:20].to_numpy().mean())
-        for t in ("auto", "log2")
-    ]
-    assert gap[0] < 0.01 < 1 < gap[1]
+def amounts(seed, width=3000, level=2.0):
+    """Overdispersed amounts with no groups, in samples that differ tenfold in depth."""
+    random = np.random.default_rng(seed)
+    depth = np.repeat([1, 10], 30)
+    means = random.lognormal(level, 2, width) * random.gamma(10, 0.1, (60, width))
+    return random, means * depth[:, None], depth
+
+
+FORMS = {
+    "counts": lambda r, x: r.poisson(x),
+    "estimated counts": lambda r, x: r.poisson(x) * r.uniform(0.9, 1, x.shape),
+    "log2 counts": lambda r, x: np.log2(r.poisson(x) + 1).round(2),
+    "log1p estimated counts": lambda r, x: np.log2(r.poisson(x) * r.uniform(0.6, 1, x.shape) + 1),
+    "intensities": lambda r, x: x * 1e4,
+    "logged intensities": lambda r, x: np.log2(x * 1e4),
+    "undetected as zero": lambda r, x: np.where(x < 3, 0, x * 1e4),
+    "undetected, logged": lambda r, x: np.where(x < 3, np.nan, np.log2(x * 1e4)),
+    "some negative": lambda r, x: x * 20 + r.normal(0, 20, x.shape),
+    "thresholded": lambda r, x: np.maximum(x * 5, 20).round(),
+    "shares": lambda r, x: x / x.sum(1, keepdims=True),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("seed", range(2))
+def test_depth_and_loading_lead_no_component(form, seed):
+    random, means, depth = amounts(seed)
+    raw = frame(FORMS[form](random, means))
+
+    def link(**settings):
+        first = np.linalg.svd(prepare({"a": raw}, **settings)["a"], full_matrices=False)[0][:, 0]
+        return abs(np.corrcoef(first, depth)[0, 1])
+
+    assert link() < 0.6
+    assert form == "shares" or link(transform="none", normalise="none") > 0.9
+
+
+@pytest.mark.parametrize(
+    "values",
+    [normal(), normal() * 0.4 + 2.5, 1 / (1 + np.exp(normal())), normal().round().clip(-2, 2)],
+    ids=["log ratios", "copy numbers", "methylation", "calls"],
+)
+def test_a_shift_that_can_be_biology_stays(values):
+    assert prepare({"a": frame(values)}).settings["a"].normalise == "none"
+
+
+@pytest.mark.parametrize("cell", [-3, 0, 0.5, 1e9])
+@pytest.mark.parametrize("form", ["counts", "log2 counts", "intensities", "logged intensities"])
+def test_no_single_cell_decides(form, cell):
+    raw = frame(FORMS[form](*amounts(0, 300)[:2])).astype(float)
+    clean = prepare({"a": raw}).choices
+    raw.iloc[0, 0] = cell
+    assert prepare({"a": raw}).choices.value.equals(clean.value)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_the_fitted_steps_give_a_sample_alone_what_it_got_in_the_cohort(form):
+    raw = frame(FORMS[form](*amounts(0, 300)[:2]))
+    layers = prepare({"a": raw}, top_features=100)
+    alone = layers.fitted["a"].apply(raw.iloc[[7], ::-1])
+    np.testing.assert_allclose(alone, layers["a"].iloc[[7]], atol=1e-9)
+
+
+def test_among_z_scores_the_features_that_vary_together_are_kept():
+    values = normal(shape=(60, 900))
+    values[:, 500:550] += 1.5 * (np.arange(60) % 2)[:, None]
+    raw = frame((values - values.mean(0)) / values.std(0, ddof=1))
+    kept = prepare({"a": raw}, top_features=50)["a"].columns
+    assert kept.isin(raw.columns[500:550]).mean() > 0.8
+
+
+def test_clr_centres_each_sample_and_keeps_its_log_ratios():
+    tags = frame(np.random.default_rng(0).poisson(30, (12, 5)))
+    found = prepare({"a": tags}, transform="clr", scale=False)["a"]
+    np.testing.assert_allclose(found.sum(axis=1), 0, atol=1e-9)
+    assert found.f00.iloc[0] - found.f01.iloc[0] == pytest.approx(
+        np.log2((tags.iloc[0, 0] + 1) / (tags.iloc[0, 1] + 1))
+    )
+
+
+def test_normal_tissue_and_sex_linked_genes_are_set_aside_unless_wanted():
+    ids = [f"TCGA-AA-{at:04d}-{'11' if at < 5 else '01'}A" for at in range(40)]
+    raw = {"a": frame(normal()).set_axis(ids).rename(columns={"f00": "XIST", "f01": "Ddx3y"})}
+    assert prepare(raw)["a"].shape == (35, 58)
+    assert prepare(raw, normal_tissue="keep", sex_linked="keep")["a"].shape == (40, 60)
 
 
 def test_m_values():

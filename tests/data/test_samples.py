@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 
 from analysis import InputError
-from analysis.data.gene_sets import read_gene_sets
-from analysis.data.ids import look_up
-from analysis.data.outcome import read_outcome
-from analysis.data.samples import annotate, read_sample_table
-from analysis.data.variables import refuse_stray_words
+from analysis.data.read.gene_sets import read_gene_sets
+from analysis.data.read.ids import look_up, tcga_patient
+from analysis.data.samples.outcome import read_outcome
+from analysis.data.samples.tables import join_tables, read_sample_table
+from analysis.data.samples.variables import as_variables, refuse_stray_words
 from tests.helpers import counts
 
 
@@ -45,7 +45,7 @@ def joined(tmp_path, samples, columns, *texts):
     for number, text in enumerate(texts):
         (tmp_path / f"t{number}.csv").write_text(text)
     tables = [read_sample_table(tmp_path / f"t{number}.csv") for number in range(len(texts))]
-    return annotate(samples, tables, columns)[0]
+    return join_tables(samples, tables, columns)[0]
 
 
 def test_a_join_gives_one_row_a_sample(tmp_path):
@@ -81,7 +81,7 @@ def test_linkedomics_clinical_files_have_samples_in_columns(tmp_path):
 
 def test_the_obs_of_a_cell_file_is_a_sample_table(tmp_path):
     counts().write_h5ad(tmp_path / "a.h5ad")
-    table, _ = annotate(["c5", "c1"], [read_sample_table(tmp_path / "a.h5ad")], ["group"])
+    table, _ = join_tables(["c5", "c1"], [read_sample_table(tmp_path / "a.h5ad")], ["group"])
     assert table.group.tolist() == [2, 1]
 
 
@@ -99,16 +99,16 @@ def test_a_stray_word_does_not_turn_a_measurement_into_categories():
 def test_downloaded_tables(data):
     aml = read_sample_table(data / "layouts/r_write_table/aml_survival")
     ids = sorted(set(aml.text.PatientID))
-    assert (len(aml.text), len(annotate(ids, [aml], ["Survival", "Death"])[0])) == (651, 376)
+    assert (len(aml.text), len(join_tables(ids, [aml], ["Survival", "Death"])[0])) == (651, 376)
     sarc = [read_sample_table(path) for path in (data / "layouts/cbioportal_sarc").iterdir()]
-    table, _ = annotate(["TCGA-3B-A9HI-01"], sarc, ["OS_MONTHS", "OS_STATUS", "ONCOTREE_CODE"])
+    table, _ = join_tables(["TCGA-3B-A9HI-01"], sarc, ["OS_MONTHS", "OS_STATUS", "ONCOTREE_CODE"])
     assert table.iloc[0].tolist() == [50.00493145, "0:LIVING", "DDLS"]
     xena = read_sample_table(data / "layouts/xena/TCGA-OV.survival.tsv")
-    assert annotate(["TCGA-24-2262-01"], [xena], ["OS.time"])[0].iloc[0, 0] == 11
+    assert join_tables(["TCGA-24-2262-01"], [xena], ["OS.time"])[0].iloc[0, 0] == 11
 
 
 def outcome(events, times=(5.0, 6.0), **options):
-    return read_outcome(pd.Series(times, name="t"), pd.Series(events, name="e"), **options)
+    return read_outcome(pd.DataFrame({"t": times}), pd.Series(events, name="e"), **options)[0]
 
 
 @pytest.mark.parametrize(
@@ -125,8 +125,32 @@ def test_ambiguous_or_impossible_outcomes_ask():
     assert outcome(["Relapse", "None"], event_value="Relapse").event.tolist() == [1, 0]
     with pytest.raises(InputError, match="look like times"):
         outcome(np.arange(20.0), np.ones(20))
-    with pytest.raises(InputError, match="sample 1: the time -3 is negative"):
-        outcome([1, 0], [5, -3])
+    with pytest.raises(InputError, match="many times are negative"):
+        outcome([1, 0] * 5, [5, -3] * 5)
+
+
+def test_dates_are_read_in_the_one_order_that_fits():
+    start = pd.Series(["01/02/2020", "01/02/2020"], name="s")
+    assert outcome([1, 0], ["25/02/2020", "03/03/2020"], start=start).time.tolist() == [24, 31]
+    with pytest.raises(InputError, match="day or the month first"):
+        outcome([1, 0], ["05/02/2020", "03/03/2020"], start=start)
+
+
+def test_each_patient_counts_once(data):
+    table = read_sample_table(data / "layouts/xena/TCGA-OV.survival.tsv")
+    rows = join_tables(sorted(table.text["sample"]), [table], ["OS.time", "OS"])[0]
+    found = read_outcome(
+        rows[["OS.time"]], rows.OS, patients=rows.index.to_series().map(tcga_patient)
+    )[0]
+    assert (len(found), found.time.count()) == (731, 583)
+
+
+def test_categories():
+    table = pd.DataFrame(
+        {"sex": ["Male", "male", "male"] * 3, "type": ["Aa", "aa", "AA"] * 3, "code": range(9)}
+    )
+    assert as_variables(table).nunique().tolist() == [1, 3, 9]
+    assert [as_variables(table, named).code.iloc[8] for named in ([], ["code"])] == [8, "8"]
 
 
 def test_gene_sets(tmp_path):

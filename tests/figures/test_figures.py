@@ -10,7 +10,7 @@ from analysis.figures.stability import plot_stability
 from analysis.figures.style import GREY, cluster_colour, short
 from analysis.figures.survival import plot_kaplan_meier
 from analysis.methods.stability import Draw, score_draws
-from analysis.methods.survival import _kaplan_meier
+from analysis.methods.survival.compare import _kaplan_meier
 
 
 def test_forty_clusters_have_forty_colours_and_none_is_noises():

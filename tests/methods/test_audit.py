@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 
 import analysis
-from analysis.methods import null
-from analysis.methods.audit import compare_clusterings, judge
+from analysis.methods.audit import null
+from analysis.methods.audit.sensitivity import weigh
+from analysis.methods.audit.verdict import compare_clusterings, judge
+from analysis.methods.clustering.snf import affinity, fuse
 from analysis.methods.components import scores
-from analysis.methods.sensitivity import weigh
-from analysis.methods.snf import affinity, fuse
 from benchmarks.common import ari_with, cohort
 from benchmarks.peers import snfpy_labels, snfpy_network
 from benchmarks.simulate import clustered, unclustered
@@ -36,7 +36,7 @@ def test_groups_are_supported_and_a_gradient_is_not(method):
         p_value = analysis.null_test(layers, fit, n_null=19).p_value
         return judge(analysis.cluster_stability(layers, fit, n_boot=4).clusters, p_value, 19)
 
-    groups, gradient = audit(three_groups()[0]), audit(unclustered("gradient", 0, n=50))
+    groups, gradient = audit(three_groups(90)[0]), audit(unclustered("gradient", 0, n=50))
     assert (groups.overall, groups.p_value) == ("supported", 1 / 20)
     assert gradient.overall == "not supported"
     assert gradient.p_value > 0.05

@@ -5,11 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
-from analysis.methods import consensus, embedding, neighbours
-from analysis.methods.density import assign_noise, hdbscan_labels, silhouette
+from analysis.compute.tasks import derive_seeds
+from analysis.methods import neighbours
+from analysis.methods.clustering import consensus, embedding
+from analysis.methods.clustering.density import assign_noise, hdbscan_labels, silhouette
 from analysis.methods.partitions import adjusted_rand, agreement, by_falling_size
 from analysis.methods.stability import Draw, band, score_draws, subsample
-from analysis.methods.tasks import derive_seeds
 from tests.helpers import ROOT
 
 seeds = st.integers(0, 10**6)

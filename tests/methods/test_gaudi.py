@@ -4,7 +4,7 @@ import pytest
 
 import analysis
 from analysis.data.examples import simulated_cohort
-from analysis.methods import embedding
+from analysis.methods.clustering import embedding
 from analysis.methods.partitions import adjusted_rand
 from benchmarks.common import ari_with, cohort
 from benchmarks.simulate import unclustered
@@ -104,7 +104,7 @@ def test_single_run_metagenes_equal_plain_xgboost_and_shap():
     import shap
     import xgboost
 
-    from analysis.methods.tasks import derive_seeds
+    from analysis.compute.tasks import derive_seeds
 
     layers, _ = three_groups()
     fit = analysis.gaudi(layers, n_seeds=1, min_pts="published")

@@ -76,7 +76,7 @@ def test_scores_go_into_the_anndata_by_name_and_survive_saving(tmp_path):
 def test_the_paths_for_many_cells_find_the_same_blobs(monkeypatch):
     expected = analysis.leiden_stability(blobs(), [0.5], n_boot=3, n_null=0).labels
     monkeypatch.setattr("analysis.methods.neighbours.EXACT_CELLS", 50)
-    monkeypatch.setattr("analysis.methods.communities._FITS_IN_CACHE", 50)
+    monkeypatch.setattr("analysis.methods.clustering.communities._FITS_IN_CACHE", 50)
     assert analysis.leiden_stability(blobs(), [0.5], n_boot=3, n_null=0).labels.equals(expected)
 
 

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from scipy import sparse, stats
 
-from analysis.methods.annotations import associate
-from analysis.methods.enrichment import Query, enrich, metagene_queries
-from analysis.methods.markers import Measured, find_markers
+from analysis.methods.explain.annotations import associate
+from analysis.methods.explain.enrichment import Query, enrich, metagene_queries
+from analysis.methods.explain.markers import Measured, find_markers
 
 LABELS = np.repeat([1, 2, 3, 0], [30, 30, 30, 5])
 GENES = [f"G{number:03d}" for number in range(500)]

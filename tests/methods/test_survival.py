@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analysis.methods.cox import cox_model
-from analysis.methods.logrank import logrank, null_outcomes
-from analysis.methods.survival import compare_survival, permutation_p
+from analysis.methods.survival.compare import compare_survival, permutation_p
+from analysis.methods.survival.cox import cox_model
+from analysis.methods.survival.logrank import logrank, null_outcomes
 from benchmarks.simulate import small_cluster_survival
 from tests.helpers import ROOT
 
@@ -109,3 +109,14 @@ def test_crossing_hazards_are_flagged():
     time = np.append(random.weibull(0.5, 100), random.weibull(4, 100))
     table = pd.DataFrame({"time": time, "event": 1.0, "cluster": np.repeat([1, 2], 100)})
     assert cox_model(table, table[[]]).terms.p_proportional[1] < 0.001
+
+
+def test_log_rank_and_proportional_hazards_equal_r_on_simulated_patients():
+    table = pd.read_csv(ROOT / "tests/oracle/survival_r.csv")
+    time, event, group, site = (
+        table[name].to_numpy() for name in ("time", "event", "group", "site")
+    )
+    assert logrank(time, event, site).chi_square == pytest.approx(2.519518658)
+    assert logrank(time, event, group, site).chi_square == pytest.approx(18.91148596)
+    terms = cox_model(table.assign(cluster=group + 1), table[["age"]]).terms
+    assert terms.p_proportional.dropna().tolist() == pytest.approx([0.1863067, 0.4480957], rel=1e-3)

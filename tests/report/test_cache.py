@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analysis.report import software
-from analysis.report.cache import Cache, fingerprint
-from analysis.report.runner import ReportRunner
-from analysis.settings import Integration
+from analysis.compute import software
+from analysis.compute.cache import Cache, fingerprint
+from analysis.compute.runner import ReportRunner
+from analysis.params.settings import Integration
 from tests.helpers import cli, study_of, write_study
 
 

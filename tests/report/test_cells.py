@@ -4,7 +4,7 @@ import anndata
 import numpy as np
 import pytest
 
-from analysis.report.versions import open_version
+from analysis.versions.folders import open_version
 from tests.helpers import ROOT, cli, counts, results
 
 STORED = ROOT / "tests/fixtures/format-1"

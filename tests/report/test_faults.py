@@ -15,9 +15,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from analysis.compute.cache import Cache
 from analysis.report import build, quarto
-from analysis.report.cache import Cache
-from analysis.report.versions import list_versions
+from analysis.versions.folders import list_versions
 from tests.helpers import COMMAND, cli, counts, tables, write_study
 
 
@@ -48,6 +48,10 @@ class Project:
             stderr=subprocess.PIPE,
             encoding="utf-8",
             start_new_session=True,
+            # A background job ignores SIGINT, and so would its children.
+            preexec_fn=options.pop(
+                "preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+            ),
             **options,
         )
 

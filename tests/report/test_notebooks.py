@@ -60,7 +60,7 @@ def test_the_wheel_runs_read_only_outside_the_checkout(tmp_path):
             [sys.executable, *arguments], cwd=tmp_path, env=environment, text=True
         )
 
-    assert str(site) in python("-c", "from analysis.report import PROJECT; print(PROJECT)")
+    assert str(site) in python("-c", "from analysis.paths import PROJECT; print(PROJECT)")
     (tmp_path / "pbmc.yml").write_text(python("-m", "analysis", "init", "--example", "pbmc"))
     report = tmp_path / python("-m", "analysis", "run", "pbmc.yml", "--jobs", "1").splitlines()[-1]
     assert results(report.parent)["n_samples"] == 700

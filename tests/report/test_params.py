@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from analysis import InputError
-from analysis.report.params_file import load_params, parse_override, resolve, to_yaml
+from analysis.params.file import load_params, parse_override, resolve, to_yaml
 
 BASE = "name: a\nlayers: {rna: r.csv, cnv: {path: c.csv, scale: false}}\n"
 

@@ -17,8 +17,8 @@ import pytest
 from PIL import Image
 from pypdf import PdfReader
 
-from analysis.report import software
-from analysis.report.inputs import sha256
+from analysis.compute import software
+from analysis.study.inputs import sha256
 from tests.helpers import ROOT, cli, clinical_for, results, tables, three_groups, write_study
 
 pytestmark = pytest.mark.xdist_group("run")

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analysis.report import prose
-from analysis.report.alternatives import layer_choices
-from analysis.report.methods_text import methods_text
+from analysis.study.alternatives import layer_choices
+from analysis.text import prose
+from analysis.text.methods import methods_text
 from tests.helpers import ROOT, cli, clinical_for, study_of, three_groups, write_study
 
 

@@ -1,0 +1,1 @@
+"""Where replicates run: tasks, workers, the cache and progress."""

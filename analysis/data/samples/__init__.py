@@ -1,0 +1,1 @@
+"""What is known about the samples: their tables, variables and outcome."""

@@ -1,0 +1,1 @@
+"""Whether clusters are real, whoever made them."""

@@ -1,0 +1,1 @@
+"""The ways to cluster, all behind one interface."""

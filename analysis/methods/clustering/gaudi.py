@@ -1,0 +1,274 @@
+"""GAUDI (Castellano-Escuder et al., Nat Commun 16:5771, 2025), as a consensus over seeds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from analysis.compute.tasks import derive_seeds, run_tasks
+from analysis.errors import InputError
+from analysis.methods.clustering import embedding
+from analysis.methods.clustering.base import Scored
+from analysis.methods.clustering.consensus import consensus_labels
+from analysis.methods.clustering.density import assign_noise, hdbscan_labels, silhouette
+from analysis.methods.components import arrays, as_matrices
+from analysis.methods.neighbours import neighbour_graph
+from analysis.methods.partitions import NOISE, agreement, mean_agreement
+from analysis.methods.stability import Draw, score_draws
+from analysis.params.settings import SEED, Integration, checked_seed
+
+# Side questions (a layer left out, another setting) get a consensus of this many runs.
+SIDE_SEEDS = 5
+
+
+class Run(NamedTuple):
+    layer_embeddings: list[np.ndarray]
+    embedding: np.ndarray
+
+
+class Cuts(NamedTuple):
+    """HDBSCAN's labels and their silhouette at each value of a grid."""
+
+    labels: np.ndarray
+    silhouettes: np.ndarray
+
+    def best(self, picture: np.ndarray) -> Scored:
+        """Score each cut by its silhouette times the share of samples that it clusters."""
+        scores = np.nan_to_num(self.silhouettes) * (self.labels != NOISE).mean(1)
+        return Scored(float(scores.max()), picture, self.labels[scores.argmax()])
+
+
+@dataclass(frozen=True)
+class GaudiRecipe:
+    settings: Integration
+    grid: list[int]
+    min_pts: int
+
+    def embed(self, matrices: Sequence[np.ndarray], seed: int) -> np.ndarray:
+        return _run(matrices, None, self.settings, seed).embedding
+
+    def recluster(
+        self, matrices: Sequence[np.ndarray], seed: int, share: float, smallest: int
+    ) -> np.ndarray:
+        points = self.embed(matrices, seed)
+        # A cluster must not fail only because too few of its members were drawn to be one.
+        min_pts = max(min(round(self.min_pts * share), smallest), (self.min_pts + 1) // 2, 2)
+        labels = hdbscan_labels(points, min_pts)
+        return assign_noise(points, labels) if self.settings.noise == "nearest" else labels
+
+    def score(self, matrices: Sequence[np.ndarray], seed: int) -> Scored:
+        points = self.embed(matrices, seed)
+        return _cut(self.grid, points).best(points)
+
+
+@dataclass(frozen=True, repr=False)
+class GaudiFit:
+    """The clusters (0 is noise) with each sample's confidence, the embedding and the sweep.
+
+    `run_embeddings` and `run_labels` hold every seed's aligned embedding and its own labels;
+    `sweep_labels` holds the consensus at each `min_pts`.
+    """
+
+    clusters: pd.Series
+    confidence: pd.Series
+    factors: pd.DataFrame
+    individual_factors: dict[str, pd.DataFrame]
+    silhouette: float
+    min_pts: int
+    sweep: pd.DataFrame
+    sweep_labels: pd.DataFrame
+    n_reassigned: int
+    settings: Integration
+    seed: int
+    run_embeddings: np.ndarray
+    run_labels: np.ndarray
+    observed: Scored
+    recipe: GaudiRecipe
+    side_runs: list[Run] = field(compare=False)
+
+    def __repr__(self) -> str:
+        sizes = self.clusters[self.clusters != NOISE].value_counts().tolist()
+        return (
+            f"GAUDI of {len(self.clusters):,} samples over {self.settings.n_seeds} seeds: "
+            f"{len(sizes)} clusters {sizes}, {(self.clusters == NOISE).sum()} noise, "
+            f"min_pts {self.min_pts}, silhouette {self.silhouette:.2f}"
+        )
+
+    def on_subsets(
+        self, matrices: Sequence[np.ndarray], subsets: Sequence[tuple[int, ...]]
+    ) -> list[np.ndarray]:
+        """Reuse the runs' layer embeddings; one layer alone needs no second UMAP."""
+        seeds = derive_seeds(self.seed, "gaudi", len(self.side_runs))
+        items = [
+            ([run.layer_embeddings[at] for at in subset], seed)
+            for subset in subsets
+            for run, seed in zip(self.side_runs, seeds, strict=True)
+        ]
+        labels = run_tasks("Layers alone and left out", _cluster_subset, items, self.recipe)
+        by_subset = np.reshape(labels, (len(subsets), len(seeds), -1))
+        return [consensus_labels(runs, self.min_pts) for runs in by_subset]
+
+
+def published_min_pts(n_samples: int) -> int:
+    return max(3 * n_samples // 100, 2)
+
+
+def automatic_grid(n_samples: int) -> list[int]:
+    """Space seven values on a log scale from 5 to a sixth of the samples (8 to 500)."""
+    values = np.geomspace(5, np.clip(n_samples / 6, 8, 500), 7).round().astype(int)
+    return sorted({min(int(value), n_samples // 2) for value in values})
+
+
+def _fixed_min_pts(settings: Integration, n: int) -> int | None:
+    if settings.min_pts == "auto":
+        return None
+    return published_min_pts(n) if settings.min_pts == "published" else settings.min_pts
+
+
+def checked_grid(settings: Integration, n: int) -> list[int]:
+    """Return the values of `min_pts` to search, which include any that is fixed."""
+    grid = automatic_grid(n) if settings.min_pts_grid == "auto" else settings.min_pts_grid
+    grid = sorted({*grid, _fixed_min_pts(settings, n) or grid[0]})
+    if grid[-1] > n:
+        raise InputError(
+            f"integration.min_pts is {grid[-1]}, but there are only {n} samples. Lower it."
+        )
+    return grid
+
+
+def gaudi(layers: Mapping[str, pd.DataFrame], *, seed: int = SEED, **settings: Any) -> GaudiFit:
+    """Embed each layer with UMAP, embed those together, and cluster with HDBSCAN, for many seeds.
+
+    `settings` are the keys of `integration` in the params file: min_pts, min_pts_grid, n_seeds,
+    consensus, noise, n_neighbors, min_dist and layer_dims.
+    `min_pts="published", n_seeds=1` is the published method.
+    """
+    chosen = Integration.of(settings)
+    if chosen.method != "gaudi":
+        raise InputError("gaudi() runs only GAUDI. For network fusion, call snf().")
+    samples, frames = as_matrices(layers)
+    n, matrices = len(samples), arrays(frames)
+    published = published_min_pts(n)
+    fixed, grid = _fixed_min_pts(chosen, n), checked_grid(chosen, n)
+    shown = sorted({*grid, published})
+
+    # Only what shapes an embedding goes to its task, so other changes find it in the cache.
+    shape = Integration(**chosen.model_dump(include={"n_neighbors", "min_dist", "layer_dims"}))
+    graphs = run_tasks("Neighbours", neighbour_graph, matrices, shape.n_neighbors)
+    seeds = derive_seeds(checked_seed(seed), "gaudi", chosen.n_seeds)
+    runs = run_tasks("GAUDI runs", _run, seeds, _for_layout(matrices, graphs), graphs, shape)
+    cuts = run_tasks("min_pts sweep", _cut, [run.embedding for run in runs], shown)
+    labels = np.stack([cut.labels for cut in cuts], axis=1)
+    searched = np.isin(shown, grid)
+
+    scored = [
+        Cuts(c.labels[searched], c.silhouettes[searched]).best(r.embedding)
+        for c, r in zip(cuts, runs, strict=True)
+    ]
+    order = np.argsort([run.score for run in scored], kind="stable")
+    aligned = embedding.align(np.stack([run.embedding for run in runs]), order[-1])
+    median = np.median(aligned, axis=0)
+    if chosen.consensus == "procrustes":
+        [(combined, _)] = run_tasks("Median embedding", _cut, [median], shown)
+    else:
+        combined = np.stack([consensus_labels(*pair) for pair in zip(labels, shown, strict=True)])
+
+    every_run = labels[searched].reshape(-1, n)
+    sweep = pd.DataFrame(
+        {
+            "min_pts": shown,
+            "n_clusters": combined.max(1),
+            "n_noise": (combined == NOISE).sum(1),
+            "silhouette": [silhouette(median, cut) for cut in combined],
+            "seed_agreement": [mean_agreement(at_value) for at_value in labels],
+            "sweep_agreement": [
+                np.mean([agreement(c, run) for run in every_run]) for c in combined
+            ],
+            "run_clusters_min": labels.max(2).min(1),
+            "run_clusters_max": labels.max(2).max(1),
+            "published": np.equal(shown, published),
+        }
+    )
+    at = shown.index(fixed) if fixed else _most_typical(sweep[searched])
+    sweep["chosen"] = sweep.index == at
+    clusters = assign_noise(median, combined[at]) if chosen.noise == "nearest" else combined[at]
+
+    typical_run = runs[int(np.argmax([agreement(clusters, run) for run in labels[at]]))]
+    return GaudiFit(
+        clusters=pd.Series(clusters.astype(int), samples, name="cluster"),
+        confidence=pd.Series(_confidence(clusters, labels[at]), samples, name="confidence"),
+        factors=_factors(median, samples),
+        individual_factors={
+            name: _factors(points, samples)
+            for name, points in zip(frames, typical_run.layer_embeddings, strict=True)
+        },
+        silhouette=silhouette(median, clusters),
+        min_pts=shown[at],
+        sweep=sweep,
+        sweep_labels=pd.DataFrame(combined.T, samples, shown),
+        n_reassigned=int(((combined[at] == NOISE) & (clusters != NOISE)).sum()),
+        settings=chosen,
+        seed=seed,
+        run_embeddings=aligned,
+        run_labels=labels[at],
+        observed=scored[order[(len(order) - 1) // 2]],
+        recipe=GaudiRecipe(shape.but(noise=chosen.noise), grid, shown[at]),
+        side_runs=runs[:SIDE_SEEDS],
+    )
+
+
+def _most_typical(sweep: pd.DataFrame) -> int:
+    """Take the consensus that agrees best with all runs at all values; then the steadiest value."""
+    ranked = sweep.round(9).sort_values(
+        ["sweep_agreement", "seed_agreement", "min_pts"], ascending=[False, False, True]
+    )
+    return int(ranked.index[0])
+
+
+def _confidence(clusters: np.ndarray, runs: np.ndarray) -> np.ndarray:
+    """Return the share of runs that put a sample with its cluster. One run is no evidence."""
+    if len(runs) == 1:
+        return np.full(len(clusters), np.nan)
+    everyone = np.arange(len(clusters))
+    return np.nan_to_num(score_draws(clusters, (Draw(everyone, run) for run in runs)).per_sample)
+
+
+def _factors(points: np.ndarray, samples: pd.Index) -> pd.DataFrame:
+    names = [f"UMAP{axis + 1}" for axis in range(points.shape[1])]
+    return pd.DataFrame(points.astype(float), samples, names)
+
+
+def _for_layout(
+    matrices: Sequence[np.ndarray], graphs: Sequence[sparse.csr_matrix]
+) -> list[np.ndarray]:
+    """Drop the features that no run needs: UMAP reads them only to place a graph's islands."""
+    from scipy.sparse.csgraph import connected_components
+
+    return [
+        matrix if connected_components(graph)[0] > 1 else matrix[:, :0]
+        for matrix, graph in zip(matrices, graphs, strict=True)
+    ]
+
+
+def _run(
+    matrices: Sequence[np.ndarray],
+    graphs: Sequence[sparse.csr_matrix] | None,
+    settings: Integration,
+    seed: int,
+) -> Run:
+    layer_embeddings = embedding.embed_layers(matrices, settings, seed, graphs)
+    return Run(layer_embeddings, embedding.embed_jointly(layer_embeddings, settings, seed))
+
+
+def _cut(grid: Sequence[int], points: np.ndarray) -> Cuts:
+    labels = np.stack([hdbscan_labels(points, min_pts) for min_pts in grid])
+    return Cuts(labels, np.array([silhouette(points, cut) for cut in labels]))
+
+
+def _cluster_subset(recipe: GaudiRecipe, item: tuple[list[np.ndarray], int]) -> np.ndarray:
+    parts, seed = item
+    points = parts[0] if len(parts) == 1 else embedding.embed_jointly(parts, recipe.settings, seed)
+    return hdbscan_labels(points, recipe.min_pts)

@@ -1,0 +1,1 @@
+"""Whether outcome differs between clusters."""

@@ -1,0 +1,1 @@
+"""The computed sentences. Each must be true whatever was found."""

@@ -1,0 +1,1 @@
+"""Published versions: their folders, their differences and their index."""

@@ -1,3 +1,10 @@
+from .api.cells import leiden_stability as leiden_stability
+from .api.cells import prepare_cells as prepare_cells
+from .api.either import audit_clusters as audit_clusters
+from .api.either import cluster as cluster
+from .api.either import cluster_tree as cluster_tree
+from .api.layers import cluster_stability as cluster_stability
+from .api.layers import null_test as null_test
 from .compute.tasks import workers as workers
 from .data.prepare.layers import prepare as prepare
 from .data.read.layers import read_layer as read_layer
@@ -5,12 +12,24 @@ from .errors import InputError as InputError
 from .figures.stability import plot_cells as plot_cells
 from .figures.stability import plot_clusters as plot_clusters
 from .figures.stability import plot_curve as plot_curve
-from .methods.audit.null import null_test as null_test
-from .methods.audit.verdict import cluster_stability as cluster_stability
-from .methods.audit.verdict import layer_contributions as layer_contributions
+from .methods.audit.layers import layer_contributions as layer_contributions
 from .methods.clustering.gaudi import gaudi as gaudi
 from .methods.clustering.snf import snf as snf
 from .methods.explain.metagenes import metagenes as metagenes
-from .single_cell import leiden_stability as leiden_stability
 
 __version__: str
+from .api.cell_checks import batch_check as batch_check
+from .api.cell_checks import stricter_stability as stricter_stability
+from .api.classifier import assign as assign
+from .api.explain import compare_survival as compare_survival
+from .api.explain import find_markers as find_markers
+from .api.validation import fit_classifier as fit_classifier
+from .api.validation import validate as validate
+from .methods.audit.layers import handful_of_features as handful_of_features
+from .methods.explain.annotations import associate as associate
+from .methods.explain.enrichment import enrich as enrich
+from .methods.explain.markers import mutations_by_cluster as mutations_by_cluster
+from .methods.explain.metagenes import attribute as attribute
+from .methods.survival.cox import cox_model as cox_model
+from .report.session import open_chapter as open_chapter
+from .study.alternatives import try_alternatives as try_alternatives

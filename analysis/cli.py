@@ -71,22 +71,26 @@ def _run(arguments: argparse.Namespace) -> int:
         reports.append(run(path, overrides, options))
 
     codes = [_reporting(run_one, path) for path in arguments.params]
-    if len(codes) > 1:
-        if failed := [
-            str(path) for path, code in zip(arguments.params, codes, strict=True) if code
-        ]:
-            print(f"Failed: {', '.join(failed)}", file=sys.stderr)
-        if reports:
-            print(write_overview(options.out))
+    failed = [str(path) for path, code in zip(arguments.params, codes, strict=True) if code]
+    if failed and len(codes) > 1:
+        print(f"Failed: {', '.join(failed)}", file=sys.stderr)
+    if reports:
+        overview = write_overview(options.out)  # a study's own index links to it
+        if len(codes) > 1:
+            print(overview)
     for report in reports:
         print(report)
     return 1 if 1 in codes else max(codes)
 
 
 def _init(arguments: argparse.Namespace) -> None:
-    if bool(arguments.files) == bool(arguments.example):
-        raise InputError("Give either your files or --example NAME.")
-    if arguments.example:
+    if bool(arguments.files) + bool(arguments.example) + (arguments.chapter is not None) != 1:
+        raise InputError("Give either your files, or --example NAME, or --chapter.")
+    if arguments.chapter is not None:
+        from analysis.commands.starter import starter
+
+        print(starter(arguments.chapter))
+    elif arguments.example:
         from analysis.params.file import example_text
 
         print(example_text(arguments.example), end="")
@@ -103,9 +107,8 @@ def _check(arguments: argparse.Namespace) -> None:
     request = read_request(arguments.params, [parse_override(text) for text in arguments.set])
     # A mistyped key need not wait for pandas.
     from analysis.commands.check import describe
-    from analysis.study.study import Study
 
-    print("\n".join(describe(Study(request))))
+    print("\n".join(describe(request)))
 
 
 def _diff(arguments: argparse.Namespace) -> None:
@@ -125,7 +128,11 @@ def _verify(arguments: argparse.Namespace) -> int:
     from analysis.versions.folders import open_version
 
     finding = verify(
-        open_version(arguments.version), arguments.data, arguments.jobs, arguments.scheduler
+        open_version(arguments.version),
+        arguments.data,
+        arguments.jobs,
+        arguments.scheduler,
+        run_chapters=arguments.run_chapters,
     )
     print(f"{finding.outcome.capitalize()}.", *finding.reasons, sep="\n")
     return 0 if finding.outcome in ("identical", "equivalent") else 1
@@ -137,6 +144,16 @@ def _annotate(arguments: argparse.Namespace) -> None:
 
     annotate(open_version(arguments.version), arguments.target, arguments.data)
     print(arguments.target)
+
+
+def _assign(arguments: argparse.Namespace) -> None:
+    from analysis.api.classifier import load_classifier
+    from analysis.commands.assign import assign_files
+
+    print(
+        assign_files(load_classifier(arguments.version), arguments.layers, centre=arguments.centre),
+        end="",
+    )
 
 
 def _cache(arguments: argparse.Namespace) -> None:
@@ -184,6 +201,13 @@ def _parser() -> argparse.ArgumentParser:
     init = command(_init, "Print a params file for your files, or for a built-in example")
     init.add_argument("files", nargs="*", type=Path, metavar="FILE")
     init.add_argument("--example", metavar="NAME", help="cohort or pbmc")
+    init.add_argument(
+        "--chapter",
+        nargs="?",
+        const="",
+        metavar="NAME",
+        help="print a starter notebook, or a copy of a built-in one",
+    )
     check = command(_check, "Show how the params and data are understood, and compute nothing")
     check.add_argument("params", type=Path, metavar="PARAMS")
     run = command(_run, "Make a new version of the report")
@@ -202,9 +226,21 @@ def _parser() -> argparse.ArgumentParser:
     diff.add_argument("b", type=Path, metavar="B")
     diff.add_argument("--all", action="store_true", help="list every sample and metagene concerned")
     verify = command(_verify, "Check a version's hashes, recompute it and compare")
-    annotate = command(_annotate, "Write a version's labels and scores to a copy of its .h5ad")
-    for each in (verify, annotate):
+    annotate = command(_annotate, "Write a version's labels and scores to a copy of its cells")
+    assign = command(_assign, "Print the cluster of each new sample, as CSV")
+    verify.add_argument(
+        "--run-chapters",
+        action="store_true",
+        help="also run the version's own notebooks; only if you trust it",
+    )
+    assign.add_argument(
+        "--centre",
+        action="store_true",
+        help="centre each feature on these samples' mean, as for another platform",
+    )
+    for each in (verify, annotate, assign):
         each.add_argument("version", type=Path, metavar="VERSION")
+    assign.add_argument("layers", nargs="+", metavar="LAYER=FILE")
     annotate.add_argument("target", type=Path, metavar="COPY.h5ad")
     cache = command(_cache, "Show the cache's place and size")
     cache.add_argument("--clear", action="store_true", help="delete every entry")

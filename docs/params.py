@@ -5,8 +5,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from analysis import limits
 from analysis.params.model import Params
-from analysis.params.settings import Settings, sections_in
-from analysis.study.decisions import spell
+from analysis.params.settings import Settings, sections_in, spell
 
 INTRODUCTION = """\
 # Params reference

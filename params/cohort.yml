@@ -1,5 +1,6 @@
-# A simulated cohort: no real patients. Three subtypes, their driver features, a survival
-# difference and one pathway are planted in it, so the right answers are known.
+# A simulated cohort: no real patients. It has three subtypes, one of which varies along a gradient
+# that invites a false split. A plate effect, mutations, a survival difference and a pathway are
+# planted too, and some patients lack a layer, so the right answers are known.
 name: cohort
 title: A simulated cohort with three planted subtypes
 example: cohort
@@ -8,6 +9,12 @@ layers:
   rna: example:rna.csv
   methylation: example:methylation.csv
   protein: example:protein.csv
-samples: {path: "example:clinical.csv", annotations: [subtype, age, sex], batch: plate}
+  mutations: {path: "example:mutations.csv", cluster: false}
+samples: {path: "example:clinical.csv", annotations: [subtype, stage, age, sex], batch: plate}
 survival: {time: time, event: event, unit: days, adjust_for: [age]}
 gene_sets: ["example:pathways.gmt"]
+validation:
+  second_site:
+    layers: {rna: "example:second_rna.csv"}
+    samples: {path: "example:second_clinical.csv", annotations: [subtype, stage]}
+    survival: {time: time, event: event, unit: days}

@@ -1,84 +1,118 @@
-"""`cluster-audit annotate`: a copy of the user's cells, with a version's labels and scores."""
+"""`cluster-audit annotate`: a copy of the user's cells, with a version's clusters and scores."""
 
 import shutil
 from pathlib import Path
+from typing import Any
 
 import anndata
 import h5py
+import numpy as np
 import pandas as pd
-from anndata import AnnData
-from anndata.io import write_elem
+from anndata.io import read_elem, write_elem
 
+from analysis.api.cells import prepare_cells
+from analysis.compute.cache import Cache, default_folder
 from analysis.compute.disk import replacing
-from analysis.data.read.cells import is_current, read_counts, read_outline, read_whole, unique_names
+from analysis.compute.runner import report_runner
+from analysis.compute.tasks import using
+from analysis.data.read.cells import is_current, modalities, read_counts, read_whole, unique_names
 from analysis.errors import InputError
 from analysis.methods.clustering.leiden_result import write_to_adata
+from analysis.params.model import CellStudy
 from analysis.study.dataset import Files
 from analysis.study.request import read_request
 from analysis.versions.changes import read_table
 from analysis.versions.folders import Version
 
-_KEY = "stability"
+KEY, _SWEEP = "cluster_audit", "stability"
 
 
 def annotate(version: Version, target: Path, data: Path | None) -> None:
-    if target.exists() or target.suffix != ".h5ad":
-        raise InputError(f"{target}: give the name of a new file that ends in .h5ad.")
     request = read_request(version.params_path, data=data)
-    params = request.params
-    if params.cells is None:
+    params, files = request.params, Files(request)
+    sources = {
+        files[each.path] for each in ([params.cells] if params.cells else params.clustered.values())
+    }
+    source = sources.pop()
+    if not params.cells and (sources or source.suffix.lower() != ".h5mu"):
         raise InputError(
-            f"{version.folder}: is a study of layers. Its labels are in tables/clusters.csv."
+            f"{version.folder}: is a study of tables. Its labels are in tables/clusters.csv."
+        )
+    endings = [".h5ad"] * bool(params.cells) + [".h5mu"] * (source.suffix.lower() == ".h5mu")
+    if target.exists() or target.suffix not in endings:
+        raise InputError(
+            f"{target}: give the name of a new file that ends in {' or '.join(endings)}."
         )
     if request.changed_since(version):
         raise InputError(
-            f"An input has changed since {version.label}. Name the originals' folder with "
-            "--data DIR."
+            f"An input has changed since {version.label}. Name the originals' folder with --data "
+            "DIR."
         )
-    files = Files(request)
-    source = files[params.cells.path]
-    cells = read_table(version, "leiden_cells")
-    cells["resolution"] = cells.resolution.astype(float)
-    labels, scores = (
-        pd.concat(
-            {
-                r: pd.to_numeric(rows.set_index("cell")[column])
-                for r, rows in cells.groupby("resolution")
-            },
-            axis=1,
-        )
-        for column in ("cluster", "stability")
-    )
-    obs = read_outline(source, params.cells.use_rep, params.cells.modality).obs
-    annotated = write_to_adata(
-        AnnData(obs=obs[[]].set_axis(unique_names(obs))), labels, scores, _KEY
-    )
-    summary = {"summary": pd.read_csv(version.folder / "tables" / "leiden_summary.csv")}
-
     with replacing(target) as draft:
-        _copy(source, draft, params.cells.modality)
+        _copy(source, draft, target.suffix, params.cells.modality if params.cells else None)
         with h5py.File(draft, "r+") as file:
-            # Only the new columns are written, so the others keep whatever encoding they have.
-            for name, column in annotated.obs.items():
-                write_elem(
-                    file["obs"],
-                    name,
-                    column.array if column.dtype == "category" else column.to_numpy(),
-                )
-            order = dict.fromkeys([*file["obs"].attrs["column-order"], *annotated.obs])
-            file["obs"].attrs["column-order"] = list(order)
-            write_elem(file.require_group("uns"), _KEY, summary)
+            groups = [file]
+            if target.suffix == ".h5mu" and params.cells:
+                groups.append(file["mod"][params.cells.modality or modalities(source)[0]])
+            for group in groups:
+                _write(group, version, _points(source, params.cells) if params.cells else None)
 
 
-def _copy(source: Path, target: Path, modality: str | None) -> None:
-    """Copy a current .h5ad without loading it, and convert anything else."""
-    if source.suffix.lower() == ".h5ad" and is_current(source):
+def _copy(source: Path, target: Path, ending: str, modality: str | None) -> None:
+    """Copy a file of today's layout without loading it, and convert anything else."""
+    if source.suffix.lower() == ending and (ending == ".h5mu" or is_current(source)):
         shutil.copyfile(source, target)
+        return
+    if source.suffix.lower() == ".h5mu":
+        adata = read_counts(source, modality)
     else:
-        whole = (
-            read_counts(source, modality)
-            if source.suffix.lower() == ".h5mu"
-            else read_whole(source, modality)
+        adata = read_whole(source, modality)
+        if (
+            adata.raw is not None and "_index" in adata.raw.var
+        ):  # SeuratDisk's, which anndata refuses
+            adata.raw.var.index = adata.raw.var.pop("_index").to_numpy()
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        adata.write_h5ad(target)
+
+
+def _points(source: Path, cells: CellStudy) -> pd.DataFrame:
+    with report_runner(1, Cache(default_folder())) as runner, using(runner):
+        return prepare_cells(source, **cells.preparation()).points
+
+
+def _write(group: Any, version: Version, points: pd.DataFrame | None) -> None:
+    """Write only what is new, so that the rest keeps whatever encoding it has."""
+    names = unique_names(read_elem(group["obs"]))
+    table = read_table(version, "clusters").set_index("sample").reindex(names)
+    labels = table.get("name", table.cluster).where(table.cluster != "0")
+    order = labels.groupby(pd.to_numeric(table.cluster)).first().dropna()
+    columns = {
+        KEY: pd.Categorical(labels, order),
+        f"{KEY}_confidence": pd.to_numeric(table.confidence).to_numpy(),
+    }
+    sweep = read_table(version, "leiden_cells").astype({"resolution": float})
+    if (sweep := sweep[sweep.cell.isin(names)]).size:
+        found = (
+            sweep.pivot(index="cell", columns="resolution", values=c).apply(pd.to_numeric)
+            for c in ("cluster", "stability")
         )
-        with anndata.settings.override(allow_write_nullable_strings=True):
-            whole.write_h5ad(target)
+        scored = write_to_adata(
+            anndata.AnnData(obs=pd.DataFrame(index=names)), next(found), next(found), _SWEEP
+        ).obs
+        columns |= {
+            name: c.array if c.dtype == "category" else c.to_numpy() for name, c in scored.items()
+        }
+    for name, column in columns.items():
+        write_elem(group["obs"], name, column)
+    group["obs"].attrs["column-order"] = list(
+        dict.fromkeys([*group["obs"].attrs["column-order"], *columns])
+    )
+    drawn = table[["UMAP1", "UMAP2"]].apply(pd.to_numeric)
+    for key, frame in ((f"X_{KEY}_umap", drawn), (f"X_{KEY}", points)):
+        if frame is not None:
+            write_elem(group.require_group("obsm"), key, frame.reindex(names).to_numpy(np.float32))
+    write_elem(
+        group.require_group("uns"),
+        _SWEEP,
+        {"summary": pd.read_csv(version.folder / "tables/leiden_summary.csv")},
+    )

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 import yaml
 
+from analysis.commands.columns import annotation_columns, outcome_columns, undeclared
 from analysis.compute import progress
 from analysis.data.read import cells
 from analysis.data.read.files import holds_one_sample, read_matrix
@@ -19,34 +20,20 @@ from analysis.data.read.long import find_roles, views
 from analysis.data.read.matrix import Matrix
 from analysis.data.read.sheet import read_sheet, table_names
 from analysis.data.read.vocabulary import CLINICAL, LABEL
-from analysis.data.samples.outcome import holds_dates, read_outcome
+from analysis.data.samples.outcome import read_outcome
 from analysis.data.samples.tables import SampleTable, read_sample_table
 from analysis.errors import InputError, Problems, examples
 from analysis.params.settings import as_list
 from analysis.paths import expand
 
-_TIME = re.compile(
-    r"(?i)^(os|overall.?survival|surv(ival)?|follow.?up|fu)?.?(time|months|days|years)?$"
-)
-_EVENT = re.compile(
-    r"(?i)^(os|overall.?survival|surv(ival)?|vital|fu)?.?(status|stat|event|death|dead)?$"
-)
-_UNTIL = re.compile(
-    r"(?i)(days|months).to.(death|last.follow.?up)$|(death|last.\w+).date$|date.of.(death|last)"
-)
-_START = re.compile(r"(?i)diagnos|surgery|start|enrol|randomi|baseline")
-_PATIENT = re.compile(r"(?i)(patient|subject|donor|individual|participant|case)(.?id)?")
-_BATCH = re.compile(r"(?i)batch|plate|plex|^run$|^lane$")
-_TELLING = re.compile(r"(?i)type|class|group|cluster|label|truth|stage|grade|^sex$|gender|^age$")
 _CLINICAL_FILE = re.compile(r"(?i)clinic|surviv|pheno|meta(data)?(\b|_)|annot")
 _CLINICAL_COLUMN = re.compile(r"(?i)age|sex|gender|batch|subtype|stage|group|cluster|label")
-_MOST_ANNOTATIONS = 8
 
 
 class _Found(NamedTuple):
     """What each file turned out to be, with the params that name it."""
 
-    layers: dict[str, tuple[dict[str, str], Matrix]]
+    layers: dict[str, tuple[dict[str, Any], Matrix]]
     tables: list[tuple[dict[str, str], SampleTable]]
     unread: list[str]
 
@@ -68,6 +55,14 @@ def draft_params(paths: Sequence[Path]) -> str:
         progress.tell(lack := "None of these files is a table of measurements. Add one.")
         lines.append(f"# To do: {lack}")
     lines += ["layers:", *_layers(found), *_samples(found.tables)]
+    if shared := next(
+        (path for path in data if path.suffix.lower() == ".h5mu" and not found.tables), None
+    ):
+        lines[-1:] = [
+            "samples:",
+            f"  path: {_flow(str(shared))}",
+            *_described(cells.read_obs(shared), "patient"),
+        ]
     return _text(_stem((data or paths)[0].resolve().parent), lines, gene_sets)
 
 
@@ -105,7 +100,16 @@ def _read(paths: Sequence[Path]) -> _Found:
 def _parts(path: Path) -> list[dict[str, Any]]:
     """List the options that name each layer of a file, or a workbook's largest sheet."""
     if path.suffix.lower() == ".h5mu":
-        return [{"modality": name} for name in cells.modalities(path)]
+        names = cells.modalities(path)
+        if tags := [
+            name
+            for name in names
+            if re.fullmatch(r"(?i)hto|hash(tag)?s?|hashing|cmo|multiplex.*", name)
+        ]:
+            progress.tell(
+                f"{path.name}: left out {examples(tags)}. Hashtags label samples, not biology."
+            )
+        return [{"modality": name} for name in names if name not in tags]
     if cells.is_cell_file(path) or not path.is_file():
         return [{}]
     options: dict[str, Any] = {}
@@ -135,7 +139,7 @@ def _classify(path: Path, options: dict[str, Any]) -> tuple[SampleTable | None, 
     n_text = typed.dropna(axis=1, how="all").shape[1] - n_numeric
     named = _CLINICAL_FILE.search(path.name) or any(map(_CLINICAL_COLUMN.fullmatch, typed))
     describes = typed.size and (
-        2 * n_text >= n_numeric or _outcome_columns(typed) or (n_numeric < 20 and named)
+        2 * n_text >= n_numeric or outcome_columns(typed) or (n_numeric < 20 and named)
     )
     if matrix and matrix.hinted == "columns" and matrix.frame.index.name != "attrib_name":
         is_layer, labelled = True, preview.text.columns[0] == "sample_id" != matrix.frame.index.name
@@ -203,6 +207,10 @@ def _layers(found: _Found) -> list[str]:
                 notes = [f"To do: {error}"]
         if not matrix.assembled:
             source = source | {"samples_in": axes.get(name, "auto")}
+        if matrix.assembled and matrix.frame.isin([0, 1]).all(axis=None) and len(found.layers) > 1:
+            source = source | {"cluster": False}
+        if re.fullmatch(r"(?i)adt|prot|cite", source.get("modality", "")):
+            source = source | {"transform": "clr"}
         lines += [
             *(f"  # {' '.join(note.split())}" for note in notes),
             f"  {_flow(name)}: {_flow(source)}",
@@ -210,46 +218,14 @@ def _layers(found: _Found) -> list[str]:
     return lines
 
 
-def _outcome_columns(table: pd.DataFrame) -> dict[str, Any]:
-    levels = {name: column.nunique() for name, column in table.items() if name}
-    events = [name for name, n in levels.items() if _EVENT.match(name) and 1 <= n <= 3]
-    times = [name for name, n in levels.items() if _TIME.match(name) and n > 3][:1]
-    times = times or [name for name, n in levels.items() if n and _UNTIL.search(name)]
-    start = next(
-        (name for name in levels if _START.search(name) and holds_dates(table[name])), None
-    )
-    if times and len({holds_dates(table[name]) for name in times}) > 1:
-        times = [name for name in times if not holds_dates(table[name])]
-    if not (times and events):
-        return {}
-    found = {"time": times if len(times) > 1 else times[0], "event": events[0]}
-    if start and holds_dates(table[times[0]]):
-        return found | {"start": start, "unit": "days"}
-    unit = re.search("days|months|years", times[0].lower())
-    return found | ({"unit": unit[0]} if unit else {})
-
-
-def _annotations(table: pd.DataFrame) -> tuple[list[str], str | None]:
-    """Pick the columns worth comparing with clusters, and the batch."""
-    usable = {
-        str(name): n
-        for name, column in table.items()
-        if name and column.notna().mean() > 0.5 and (n := column.nunique()) > 1
-        if n <= max(len(table) // 3, 3) or pd.api.types.is_numeric_dtype(column)
-    }
-    batch = next((name for name in usable if _BATCH.search(name)), None)
-    named = [
-        name for name, n in usable.items() if name != batch and (n <= 12 or _TELLING.search(name))
-    ]
-    return sorted(named, key=lambda name: not _TELLING.search(name))[:_MOST_ANNOTATIONS], batch
-
-
-def _described(table: pd.DataFrame) -> list[str]:
-    annotations, batch = _annotations(table)
-    others = [name for name in table if name and name not in (*annotations, batch)]
+def _described(table: pd.DataFrame, person: str) -> list[str]:
+    roles = {"batch": undeclared(table, "batch"), person: undeclared(table, "person")}
+    rest = table.drop(columns=list(filter(None, roles.values())))
+    annotations = annotation_columns(rest)
+    others = [name for name in rest if name and name not in annotations]
     lines = [
         f"  annotations: {_flow(annotations)}",
-        *([f"  batch: {_flow(batch)}"] if batch else []),
+        *(f"  {key}: {_flow(name)}" for key, name in roles.items() if name),
     ]
     return lines + ([f"  # Other columns: {examples(others, 12)}"] if others else [])
 
@@ -264,7 +240,7 @@ def _samples(found: Sequence[tuple[dict[str, str], SampleTable]]) -> list[str]:
     survival: list[str] = []
     used: list[str] = []
     for table in typed:
-        if not survival and (settings := _outcome_columns(table)):
+        if not survival and (settings := outcome_columns(table)):
             times, start = as_list(settings["time"]), settings.get("start")
             used = [*times, settings["event"], *filter(None, [start])]
             survival = ["", "# These look like survival columns. Delete the line if they are not."]
@@ -280,22 +256,13 @@ def _samples(found: Sequence[tuple[dict[str, str], SampleTable]]) -> list[str]:
         if table.id_columns and rows[table.id_columns[0]].is_unique
     ]
     together = together.loc[:, ~together.columns.duplicated()].drop(columns=[*used, *ids])
-    patient = next(
-        (
-            n
-            for n, c in together.items()
-            if _PATIENT.fullmatch(str(n)) and c.dropna().duplicated().any()
-        ),
-        None,
-    )
     paths = [source["path"] for source, _ in found]
     return [
         "",
         "samples:",
         f"  path: {_flow(paths if len(paths) > 1 else paths[0])}",
         *([f"  sheet: {_flow(sheet)}"] if sheet else []),
-        *([f"  patient: {_flow(patient)}"] if patient else []),
-        *_described(together.drop(columns=[patient] if patient else [])),
+        *_described(together, "patient"),
         *survival,
     ]
 
@@ -325,7 +292,7 @@ def _cells(path: Path) -> list[str]:
     lines += [f"  # {note}" for note in file.notes]
     if others := [key for key in file.available if key not in (file.stored, "X_umap")]:
         lines.append(f"  # use_rep could also be {examples(others, 8)}")
-    return lines + _described(file.obs)
+    return lines + _described(file.obs, "donor")
 
 
 def _text(name: str, body: list[str], gene_sets: list[Path]) -> str:

@@ -33,27 +33,34 @@ def run(params_path: Path, overrides: Sequence[tuple[str, Any]], options: Option
     folder, fingerprint = options.out / request.params.name, _fingerprint(request)
     if (version := _existing(folder, fingerprint, options.formats)) is None:
         quarto.find_quarto()
-        from analysis.compute.cache import Cache, default_folder
-        from analysis.compute.runner import report_runner
+        from analysis.compute.cache import default_folder
         from analysis.report.build import build_version
-        from analysis.study.study import Study
+        from analysis.report.chapters import chapters_of
+        from analysis.report.job import Job
 
-        progress.tell(f"Reading the data of {request.params.name}")
-        study = Study(request)
-        cache = Cache(default_folder()) if options.cache else None
-        with (
-            versions.staging(folder) as stage,
-            report_runner(options.jobs, cache, options.scheduler) as runner,
-        ):
-            study.runner = runner
+        if own := [chapter.path.name for chapter in chapters_of(request) if not chapter.built_in]:
+            progress.tell(f"This runs the code in {', '.join(own)}.")
+        with versions.staging(folder) as stage:
             # Another run may have made it while this one waited.
             if (version := _existing(folder, fingerprint, options.formats)) is None:
+                job = Job(
+                    params=params_path.absolute(),
+                    overrides=list(overrides),
+                    data=options.data and options.data.absolute(),
+                    stage=stage,
+                    # Even without the user's cache, one chapter's work serves the next.
+                    cache=default_folder().absolute() if options.cache else stage,
+                    jobs=options.jobs,
+                    scheduler=options.scheduler,
+                    report_folder=folder.absolute(),
+                )
                 record_locations(folder, request.inputs)
-                version = build_version(study, folder, stage, options.formats, fingerprint)
+                version = build_version(request, job, options.formats, fingerprint)
                 write_index(folder)
+                tasks = json.loads((stage / "tasks.json").read_bytes())
                 progress.tell(
-                    f"Published {version.label}: {study.verdict.overall}. "
-                    f"Tasks computed: {runner.n_computed}; reused: {runner.n_reused}."
+                    f"Published {version.label}: {version.manifest['results']['verdict']}. "
+                    f"Tasks computed: {tasks['computed']}; reused: {tasks['reused']}."
                 )
                 return version.folder / "report.html"
     print(f"Unchanged: {version.label} already has these inputs, parameters and software.")

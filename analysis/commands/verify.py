@@ -6,12 +6,12 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from analysis.compute import software
-from analysis.compute.runner import report_runner
 from analysis.errors import InputError
 from analysis.report.build import write_contents
+from analysis.report.chapters import chapters_of
+from analysis.report.job import Job
 from analysis.study.request import read_request
-from analysis.study.study import Study
-from analysis.versions.changes import compare, stored_snapshot
+from analysis.versions.changes import Changes, compare, stored_snapshot
 from analysis.versions.folders import Version, hash_outputs
 
 EQUIVALENT_ARI = 0.9
@@ -22,7 +22,15 @@ class Finding(NamedTuple):
     reasons: list[str]
 
 
-def verify(version: Version, data: Path | None, jobs: int | None, scheduler: str | None) -> Finding:
+def verify(
+    version: Version,
+    data: Path | None,
+    jobs: int | None,
+    scheduler: str | None,
+    *,
+    run_chapters: bool = False,
+) -> Finding:
+    """A version may come from a stranger, so its own chapters are run only on request."""
     if damage := version.damage():
         return Finding("different", [f"Not as published: {fault}." for fault in damage])
     if json.loads((version.folder / "results.json").read_bytes()) != version.manifest["results"]:
@@ -36,42 +44,68 @@ def verify(version: Version, data: Path | None, jobs: int | None, scheduler: str
             "different", [f"The input {name} has changed since publication." for name in changed]
         )
 
-    study = Study(request)
-    with (
-        TemporaryDirectory(prefix="cluster-audit-") as stage,
-        report_runner(jobs, None, scheduler) as runner,
-    ):
-        study.runner = runner
-        write_contents(study, Path(stage))
-        fresh = hash_outputs(Path(stage) / "version")
+    unchecked = [] if run_chapters else [c for c in chapters_of(request) if not c.built_in]
+    with TemporaryDirectory(prefix="cluster-audit-") as scratch:
+        stage = Path(scratch)
+        job = Job(
+            params=version.params_path.absolute(),
+            data=data and data.absolute(),
+            stage=stage,
+            cache=stage,
+            jobs=jobs,
+            scheduler=scheduler,
+            own_chapters=run_chapters,
+        )
+        write_contents(request, job)
+        results = json.loads((job.folder / "results.json").read_bytes())
+        fresh = Version(
+            job.folder, version.manifest | {"results": results, "outputs": hash_outputs(job.folder)}
+        )
+        changes = compare(stored_snapshot(version), stored_snapshot(fresh))
+    theirs = {
+        f"tables/{name}.csv"
+        for c in unchecked
+        for name in version.manifest.get("tables", {}).get(c.name, [])
+    }
     stored = version.manifest["outputs"]
-    compared = [name for name in stored if name.startswith("tables/") or name == "results.json"]
-    unequal = [name for name in compared if fresh.get(name) != stored[name]]
+    compared = [
+        n
+        for n in stored
+        if (n.startswith(("tables/", "classifier/")) or n == "results.json") and n not in theirs
+    ]
+    unequal = [name for name in compared if fresh.manifest["outputs"].get(name) != stored[name]]
+    not_run = [
+        f"Not checked: {chapter.path.name}, which is the version's own code. If you trust it, add "
+        "--run-chapters."
+        for chapter in unchecked
+    ]
     if not unequal:
         return Finding(
-            "identical", [f"All {len(compared)} result files came out again, byte for byte."]
+            "identical",
+            [f"All {len(compared)} result files came out again, byte for byte.", *not_run],
         )
+    finding = _how_different(version, fresh, changes, unequal)
+    # The chapters that were left out may be why.
+    return Finding("not verified", [*not_run, *finding.reasons[:-1]]) if unchecked else finding
 
-    return _how_different(version, study, unequal)
 
-
-def _how_different(version: Version, study: Study, unequal: list[str]) -> Finding:
-    changes = compare(stored_snapshot(version), study.snapshot)
+def _how_different(
+    version: Version, fresh: Version, changes: Changes, unequal: list[str]
+) -> Finding:
     elsewhere = _other_environment(version)
+    then, now = (each.manifest["results"]["verdict"] for each in (version, fresh))
     reasons = [
         f"The clusters agree at ARI {changes.agreement:.3f}; samples that moved: "
         f"{len(changes.moved):,}.",
-        f"The verdict was {version.manifest['results']['verdict']!r} and is "
-        f"{study.verdict.overall!r}.",
-        *(line for line in changes.lines() if line.startswith(("result", "Stable"))),
+        f"The verdict was {then!r} and is {now!r}.",
+        *(line for line in changes.lines() if line.startswith(("result", "Stable", "The number"))),
         f"These files differ: {', '.join(unequal)}.",
         *(
             elsewhere
             or ["The software and kind of machine are the same, so they should not differ."]
         ),
     ]
-    same_verdict = study.verdict.overall == version.manifest["results"]["verdict"]
-    equivalent = bool(elsewhere) and same_verdict and changes.agreement >= EQUIVALENT_ARI
+    equivalent = bool(elsewhere) and then == now and changes.agreement >= EQUIVALENT_ARI
     return Finding("equivalent" if equivalent else "different", reasons)
 
 

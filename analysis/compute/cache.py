@@ -58,7 +58,7 @@ def fingerprint(value: Any) -> str:
         elif isinstance(part, Settings):
             add(part.model_dump())
         elif dataclasses.is_dataclass(part):
-            add(vars(part))
+            add([type(part).__module__, vars(part)])
         else:
             raise TypeError(f"a task's arguments cannot include {type(part)}")
 

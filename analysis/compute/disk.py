@@ -1,12 +1,14 @@
 """Hashing a file, and writing one whole or not at all."""
 
 import hashlib
+import json
 import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from analysis.errors import InputError
 from analysis.paths import expand, split_pattern
 
 _10X_FILES = ("matrix.mtx", "features.tsv", "genes.tsv", "barcodes.tsv")
@@ -20,11 +22,30 @@ def sha256(path: Path) -> str:
     elif path.is_dir():
         parts = sorted(p for p in path.iterdir() if any(name in p.name for name in _10X_FILES))
         return hashlib.sha256("".join(map(sha256, parts)).encode()).hexdigest()
+    if path.suffix == ".ipynb":  # running a notebook by hand does not change it
+        return hashlib.sha256(json.dumps(notebook_cells(path)).encode()).hexdigest()
     if files and files != [path]:  # their names count too, because they name the samples
         listing = "".join(f"{file.relative_to(base)}:{sha256(file)}" for file in files)
         return hashlib.sha256(os.fsencode(listing)).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def notebook_cells(path: Path) -> list[tuple[str, str, list[str]]]:
+    """Return each cell's type, source and tags."""
+    try:
+        return [
+            (
+                str(cell["cell_type"]),
+                "".join(cell["source"]),
+                list(cell.get("metadata", {}).get("tags", [])),
+            )
+            for cell in json.loads(path.read_bytes())["cells"]
+        ]
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise InputError(
+            f"{path.name}: is not a Jupyter notebook. `cluster-audit init --chapter` prints one."
+        ) from None
 
 
 @contextmanager

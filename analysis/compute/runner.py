@@ -19,14 +19,11 @@ class ReportRunner(Runner):
     ) -> None:
         super().__init__(jobs)
         self.cache, self.remote = cache, remote
-        self.pool: Any = None
         self.can_store = True
         self.n_computed = self.n_reused = 0
 
     def executor(self) -> Executor | None:
-        if self.remote is None:
-            self.pool = super().executor()
-        return self.remote or self.pool
+        return self.remote or super().executor()
 
     def map[T](
         self, label: str, function: Callable[..., T], items: Sequence[Any], *shared: Any
@@ -74,8 +71,8 @@ def report_runner(
         try:
             yield runner
         finally:
-            if runner.pool:
-                runner.pool.shutdown(kill_workers=True)
+            if pool := Runner(jobs).executor():
+                pool.shutdown(kill_workers=True)  # type: ignore[call-arg]
             if cache:
                 cache.prune()
 

@@ -72,6 +72,8 @@ class Runner:
                 future.cancel()
 
 
+# A report's notebooks set this once, because each of their cells has a context of its own.
+_default: list[Runner] = []
 _runner: ContextVar[Runner | None] = ContextVar("runner", default=None)
 _inside_task: ContextVar[bool] = ContextVar("inside_task", default=False)
 
@@ -84,6 +86,15 @@ def using(runner: Runner) -> Iterator[None]:
         yield
     finally:
         _runner.reset(token)
+
+
+def local_workers() -> Executor | None:
+    """Return this machine's workers, also where the replicates go to a cluster."""
+    return Runner((_runner.get() or next(iter(_default), None) or Runner()).jobs).executor()
+
+
+def use_by_default(runner: Runner) -> None:
+    _default[:] = [runner]
 
 
 @contextmanager
@@ -99,7 +110,9 @@ def run_tasks[T](
     """Return `function(*shared, item)` for each item. `label` names the work for progress."""
     if _inside_task.get():
         return [function(*shared, item) for item in items]
-    return (_runner.get() or Runner()).map(label, function, items, *shared)
+    return (_runner.get() or next(iter(_default), None) or Runner()).map(
+        label, function, items, *shared
+    )
 
 
 def _task[T](function: Callable[..., T], arguments: tuple[Any, ...]) -> T:

@@ -1,6 +1,7 @@
 """Embeddings, and which samples the runs put together."""
 
 from collections.abc import Mapping
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,18 @@ from matplotlib.patheffects import withStroke
 
 from analysis.figures.style import (
     GREY,
+    Names,
     Plot,
     canvas,
     cluster_colours,
+    cluster_name,
     panels,
     short,
     styled,
 )
 from analysis.methods.clustering.consensus import co_clustering
 from analysis.methods.explain.markers import HEAT_MAP_SAMPLES, display_order
+from analysis.methods.partitions import match_clusters
 
 _MOST_POINTS = 50_000
 
@@ -56,7 +60,13 @@ def scatter(
 
 
 def scatter_clusters(
-    axes: Axes, points: np.ndarray, labels: np.ndarray, axis: str = "UMAP", *, numbered: bool = True
+    axes: Axes,
+    points: np.ndarray,
+    labels: np.ndarray,
+    axis: str = "UMAP",
+    *,
+    numbered: bool = True,
+    names: Names | None = None,
 ) -> None:
     """Write each cluster's number on it, which stays legible when colours run out."""
     if points.shape[1] == 1:
@@ -70,7 +80,7 @@ def scatter_clusters(
             # Beside a tight cluster, so as not to hide it.
             tight = np.ptp(members, axis=0).max() < 0.12 * np.nanmax(np.abs(points - centre))
             axes.annotate(
-                str(cluster),
+                cluster_name(cluster, names or {}, 18),
                 centre,
                 (0, 11 * tight),
                 textcoords="offset points",
@@ -82,17 +92,34 @@ def scatter_clusters(
 
 
 @styled
-def plot_clusters_and_scores(assignments: pd.DataFrame, score: str) -> Plot:
+def plot_clusters_and_scores(
+    assignments: pd.DataFrame, score: str, names: Names | None = None
+) -> Plot:
     points, labels = assignments[["UMAP1", "UMAP2"]].to_numpy(), assignments.cluster.to_numpy()
     scored = assignments.confidence.notna().any()
     figure, axes = panels(1 + scored, 3.2)
-    scatter_clusters(axes[0], points, labels)
-    axes[0].set_title("Cluster" + (" (noise in grey)" if (labels == 0).any() else ""))
+    scatter_clusters(axes[0], points, labels, names=names)
+    axes[0].set_title("Cluster" + (" (grey: in none)" if (labels == 0).any() else ""))
     if scored:
         colours = colormaps["viridis"].with_extremes(bad=GREY)
         values = assignments.confidence.to_numpy()
         scatter(axes[1], points, values, bar="", cmap=colours, vmin=0, vmax=1, plotnonfinite=True)
         axes[1].set_title(score)
+    return figure
+
+
+@styled
+def plot_candidates(picture: pd.DataFrame, clusters: Mapping[str, pd.Series]) -> Plot:
+    """Colour one picture by each method's clusters, each like its counterpart in the first."""
+    figure, axes = panels(len(clusters), 2.4, 4 if len(clusters) == 4 else 3)
+    own = next(iter(clusters.values())).to_numpy()
+    for panel, (name, labels) in zip(axes, clusters.items(), strict=True):
+        matched, spare = {0: 0} | match_clusters(labels.to_numpy(), own), count(own.max() + 1)
+        numbers = np.array(
+            [matched[c] if c in matched else next(spare) for c in range(labels.max() + 1)]
+        )
+        scatter_clusters(panel, picture.to_numpy(), numbers[labels], numbered=False)
+        panel.set_title(f"{short(name, 20)}: {labels.max()}")
     return figure
 
 
@@ -103,17 +130,25 @@ def plot_layers(factors: Mapping[str, pd.DataFrame], clusters: pd.Series) -> Plo
         centred = points.to_numpy() - points.to_numpy().mean(0)
         # The plane of greatest spread shows more than any two of the layer's own axes.
         plane = centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T
-        scatter_clusters(panel, plane, clusters.to_numpy(), "Axis", numbered=False)
+        scatter_clusters(panel, plane, clusters[points.index].to_numpy(), "Axis", numbered=False)
         panel.set_title(short(name))
     return figure
 
 
-def cluster_bar(axes: Axes, labels: np.ndarray) -> None:
+def cluster_bar(axes: Axes, labels: np.ndarray, names: Names | None = None) -> None:
     """Draw a strip of cluster colours, numbered, above a heat map."""
     axes.imshow(cluster_colours(labels)[None], aspect="auto", interpolation="none")
     for cluster in np.unique(labels[labels > 0]):
         if len(places := np.flatnonzero(labels == cluster)) * 60 > len(labels):
-            axes.text(places.mean(), -0.6, str(cluster), ha="center", va="bottom", fontsize=7)
+            axes.text(
+                places.mean(),
+                -0.6,
+                cluster_name(cluster, names or {}, max(90 * len(places) // len(labels), 4)),
+                ha="center",
+                va="bottom",
+                fontsize=7.5,
+                weight="bold",
+            )
     axes.set(xticks=[], yticks=[])
     axes.spines[:].set_visible(False)
 

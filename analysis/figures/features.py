@@ -2,19 +2,16 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
-from matplotlib.colors import Normalize, to_rgb
-from matplotlib.patches import Patch
 
-from analysis.figures.embedding import cluster_bar
 from analysis.figures.style import (
     ACCENT,
     FAINT,
     GREY,
     INK,
+    Names,
     Plot,
     canvas,
-    level_colours,
+    cluster_name,
     note,
     panels,
     short,
@@ -23,7 +20,6 @@ from analysis.figures.style import (
 from analysis.params.settings import ALPHA
 
 _METAGENES = 15
-_BARS = 4
 _SETS = 24
 
 
@@ -52,56 +48,43 @@ def plot_metagenes(metagenes: pd.DataFrame) -> Plot:
 
 
 @styled
-def plot_markers(
-    z_scores: pd.DataFrame, labels: np.ndarray, annotations: pd.DataFrame, unit: str
-) -> Plot:
-    """Draw one layer's heat map. `labels` and `annotations` are those of its columns."""
-    shown = annotations.iloc[:, :_BARS]
-    heights = [1.0] * (1 + shown.shape[1]) + [max(len(z_scores), 4)]
-    keys = level_colours(shown)
-    patches = [
-        Patch(color=colour, label=f"{short(name, 12)}: {short(level, 20)}")
-        for name, key in keys.items()
-        for level, colour in key.items()
+def plot_dots(shares: pd.DataFrame, means: pd.DataFrame, names: Names) -> Plot:
+    """Both tables have a row for each cluster and a column for each gene."""
+    figure = canvas(1.35 + 0.22 * len(shares))
+    axes = figure.subplots()
+    rows, columns = np.indices(shares.shape)
+    relative = ((means - means.min()) / (means.max() - means.min()).clip(lower=1e-9)).to_numpy()
+    dots = axes.scatter(
+        columns,
+        rows,
+        70 * shares.to_numpy(),
+        relative,
+        cmap="Reds",
+        vmin=-0.15,
+        vmax=1,
+        edgecolors=GREY,
+        linewidths=0.3,
+    )
+    axes.set_xticks(
+        range(shares.shape[1]), [short(gene, 15) for gene in shares], rotation=90, fontsize=7
+    )
+    axes.set_yticks(range(len(shares)), [cluster_name(cluster, names) for cluster in shares.index])
+    axes.set(xlim=(-0.7, shares.shape[1] - 0.3), ylim=(len(shares) - 0.4, -0.6), ylabel="Cluster")
+    bar = figure.colorbar(dots, ax=axes, pad=0.01, aspect=12, label="Mean expression")
+    bar.set_ticks([0, 1], labels=["lowest", "highest"])
+    sizes = [
+        axes.scatter([], [], 70 * share, color=GREY, label=f"{share:.0%}")
+        for share in (0.1, 0.5, 1)
     ]
-    figure = canvas(0.9 + 0.125 * sum(heights) + 0.16 * -(-len(patches) // 3))
-    figure.get_layout_engine().set(h_pad=0.01, hspace=0)  # type: ignore[union-attr, call-arg]
-    top, *bars, axes = figure.subplots(len(heights), height_ratios=heights)
-    cluster_bar(top, labels)
-    top.set_yticks([0], ["cluster"], fontsize=7)
-    for bar, (name, values) in zip(bars, shown.items(), strict=True):
-        if name in keys:
-            colours = np.array([to_rgb(keys[name].get(value, FAINT)) for value in values])
-        else:
-            scaled = Normalize()(np.ma.masked_invalid(values.to_numpy()))
-            colours = colormaps["cividis"].with_extremes(bad=FAINT)(scaled)
-        bar.imshow(colours[None], aspect="auto", interpolation="none")
-        bar.set_xticks([])
-        bar.set_yticks([0], [short(name, 20)], fontsize=7)
-    image = axes.imshow(
-        z_scores, cmap="RdBu_r", vmin=-2.5, vmax=2.5, aspect="auto", interpolation="none"
+    axes.legend(
+        handles=sizes,
+        title="Cells that express it",
+        loc="lower right",
+        bbox_to_anchor=(1, 1),
+        ncols=3,
+        handletextpad=0,
+        borderaxespad=0,
     )
-    for edge in np.flatnonzero(np.diff(labels)):
-        axes.axvline(edge + 0.5, color="white", lw=1)
-    axes.set_yticks(
-        range(len(z_scores)), [short(name, 20) for name in z_scores.index], fontsize=6.5
-    )
-    axes.set(xticks=[], xlabel=f"{unit.capitalize()}s, by cluster")
-    for panel in (top, *bars, axes):
-        panel.spines[:].set_visible(False)
-        panel.tick_params(length=0)
-    figure.colorbar(image, ax=axes, shrink=0.6, pad=0.01, label="z-score").outline.set_visible(
-        False
-    )
-    if patches:
-        figure.legend(
-            borderpad=1,
-            handles=patches,
-            loc="outside lower center",
-            ncols=3,
-            fontsize=7,
-            handlelength=1,
-        )
     return figure
 
 

@@ -13,9 +13,11 @@ from analysis.figures.style import (
     FAINT,
     GREY,
     INK,
+    Names,
     Plot,
     canvas,
     cluster_colours,
+    cluster_name,
     panels,
     styled,
 )
@@ -59,7 +61,7 @@ def plot_curve(sweep: LeidenSweep) -> Plot:
 
 
 @styled
-def plot_stability(clusters: pd.DataFrame) -> Plot:
+def plot_stability(clusters: pd.DataFrame, names: Names | None = None) -> Plot:
     """Plot a stability table's means and quartiles, weakest cluster first."""
     table = clusters.sort_values("jaccard_mean", kind="stable")
     sizes = table["n"] if "n" in table else table["n_cells"]
@@ -68,7 +70,13 @@ def plot_stability(clusters: pd.DataFrame) -> Plot:
     axes.barh(rows, table.jaccard_mean, 0.65, color=cluster_colours(table.cluster))
     axes.hlines(rows, table.jaccard_q25, table.jaccard_q75, color=INK, lw=1.2)
     axes.scatter(table.jaccard_median, rows, color=INK, s=9, zorder=3, clip_on=False)
-    axes.set_yticks(rows, [f"{c} (n = {n:,})" for c, n in zip(table.cluster, sizes, strict=True)])
+    axes.set_yticks(
+        rows,
+        [
+            f"{cluster_name(c, names or {})} (n = {n:,})"
+            for c, n in zip(table.cluster, sizes, strict=True)
+        ],
+    )
     for (name, floor), ceiling in zip(BANDS.items(), [1, *BANDS.values()], strict=False):
         axes.axvline(floor, color=INK, ls=":", lw=0.7)
         axes.text(
@@ -81,7 +89,7 @@ def plot_stability(clusters: pd.DataFrame) -> Plot:
             transform=axes.get_xaxis_transform(),
         )
     axes.set(xlim=(0, 1), ylim=(len(table) - 0.4, -0.6), ylabel="Cluster")
-    axes.set_xlabel("Jaccard with the best match in a subsample")
+    axes.set_xlabel("Stability: overlap (Jaccard) with the best match in a subsample")
     return figure
 
 

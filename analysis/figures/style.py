@@ -3,18 +3,18 @@
 import io
 import math
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import wraps
-from itertools import cycle
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
+
+type Names = Mapping[int, str]
 
 WIDTH = 7.2
 INK, GREY, FAINT = "#22272e", "#b4b8bd", "#e6e8eb"
@@ -31,21 +31,6 @@ _CLUSTERS = (
     "#999933",
     "#882255",
     "#44aa99",
-)
-# Another set, so that an annotation's colours are not taken for clusters.
-_LEVELS = (
-    "#5e3c99",
-    "#ee8866",
-    "#444444",
-    "#bbcc33",
-    "#ffaabb",
-    "#77aadd",
-    "#8c510a",
-    "#c51b7d",
-    "#44bb99",
-    "#eedd88",
-    "#006d6f",
-    "#b2abd2",
 )
 _STYLE: Any = {
     "font.family": "sans-serif",
@@ -127,20 +112,8 @@ def cluster_colours(labels: Iterable[int]) -> np.ndarray:
     return np.array([to_rgb(cluster_colour(c)) for c in range(numbers.max(initial=0) + 1)])[numbers]
 
 
-def level_colours(annotations: pd.DataFrame) -> dict[Hashable, dict[str, str]]:
-    """Colour the commonest levels of each categorical annotation; the rest are drawn grey.
-
-    Each annotation goes on where the one before stopped, so that neighbours look different.
-    """
-    palette = cycle(_LEVELS)
-    return {
-        name: {
-            level: next(palette)
-            for level in sorted(values.value_counts().sort_index().nlargest(len(_LEVELS)).index)
-        }
-        for name, values in annotations.items()
-        if not pd.api.types.is_numeric_dtype(values)
-    }
+def cluster_name(cluster: int, names: Names, most: int = 22) -> str:
+    return short(names.get(cluster, cluster), most)
 
 
 def short(text: object, most: int = 26) -> str:

@@ -1,6 +1,6 @@
-"""Principal components of layers."""
+"""Principal components of layers. A sample that lacks a layer has a row of NaN in it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from analysis.compute.tasks import run_tasks
 from analysis.errors import InputError, examples
 
 JOINT_COMPONENTS = 30
+_LEADING = 100
 
 
 def as_matrices(layers: Mapping[str, pd.DataFrame]) -> tuple[pd.Index, dict[str, pd.DataFrame]]:
@@ -36,9 +37,10 @@ def as_matrices(layers: Mapping[str, pd.DataFrame]) -> tuple[pd.Index, dict[str,
             raise InputError(
                 f"Layer {name!r} is not all numbers ({error}). Drop its text."
             ) from None
-        if not np.isfinite(values).all():
+        present = values[~np.isnan(values).all(1)]
+        if not (len(present) and np.isfinite(present).all()):
             raise InputError(f"Layer {name!r} has missing or infinite values. Use prepare() first.")
-        varies = np.ptp(values, axis=0) > 0
+        varies = np.ptp(present, axis=0) > 0
         if not varies.any():
             raise InputError(f"Layer {name!r} is constant. Leave it out.")
         frames[name] = pd.DataFrame(values[:, varies], samples, frame.columns[varies])
@@ -56,15 +58,40 @@ def arrays(frames: Mapping[str, pd.DataFrame]) -> list[np.ndarray]:
     return [np.ascontiguousarray(frame.to_numpy()) for frame in frames.values()]
 
 
+def has_layer(matrix: np.ndarray) -> np.ndarray:
+    return np.asarray(~np.isnan(matrix[:, 0]))
+
+
+def whole_rows(matrices: Sequence[np.ndarray]) -> np.ndarray:
+    return np.asarray(np.all([has_layer(matrix) for matrix in matrices], axis=0))
+
+
 def scores(matrix: np.ndarray) -> np.ndarray:
     """Return all principal-component scores: the same distances in at most n columns."""
-    centred = matrix - matrix.mean(0, dtype=float)
-    wide = centred.shape[1] >= len(centred)
-    variances, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
-    order = np.flatnonzero(variances > variances[-1] * 1e-10)[::-1]
-    if wide:
-        return np.asarray(vectors[:, order] * np.sqrt(variances[order]), dtype=np.float32)
-    return np.asarray(centred @ vectors[:, order], dtype=np.float32)
+    rows = has_layer(matrix)
+    centred = matrix[rows] - matrix[rows].sum(0, dtype=float) / max(rows.sum(), 1)
+    found = np.zeros((rows.sum(), 1))
+    if centred.any():
+        wide = centred.shape[1] >= len(centred)
+        variances, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
+        order = np.flatnonzero(variances > variances[-1] * 1e-10)[::-1]
+        found = (
+            vectors[:, order] * np.sqrt(variances[order]) if wide else centred @ vectors[:, order]
+        )
+    everyone = np.full((len(matrix), found.shape[1]), np.nan, dtype=np.float32)
+    everyone[rows] = found
+    return everyone
+
+
+def side_by_side(matrices: Sequence[np.ndarray]) -> np.ndarray:
+    """Join centred layers, each with a total variance of 1."""
+    sizes = [np.sqrt(np.nansum(part**2) / max(has_layer(part).sum(), 1)) for part in matrices]
+    return np.hstack([part / (size or 1) for part, size in zip(matrices, sizes, strict=True)])
+
+
+def leading(matrices: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Keep the components in which any group of samples could still differ."""
+    return [np.ascontiguousarray(part[:, :_LEADING]) for part in matrices]
 
 
 def layer_scores(frames: Mapping[str, pd.DataFrame]) -> list[np.ndarray]:
@@ -74,6 +101,6 @@ def layer_scores(frames: Mapping[str, pd.DataFrame]) -> list[np.ndarray]:
 def joint_components(layers: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     """Return the leading components of all layers side by side, each with total variance 1."""
     samples, frames = as_matrices(layers)
-    joined = np.hstack([part / np.sqrt(part.var(0).sum()) for part in layer_scores(frames)])
-    [leading] = run_tasks("Joint components", scores, [joined])
-    return pd.DataFrame(leading[:, :JOINT_COMPONENTS], index=samples)
+    joined = np.nan_to_num(side_by_side(layer_scores(frames)))
+    [joint] = run_tasks("Joint components", scores, [joined])
+    return pd.DataFrame(joint[:, :JOINT_COMPONENTS], index=samples)

@@ -43,7 +43,14 @@ def band(jaccard: float) -> str:
     return next((name for name, floor in BANDS.items() if jaccard >= floor), "no evidence")
 
 
-def score_draws(reference: np.ndarray, draws: Iterable[Draw]) -> Stability:
+def is_stable(mean: pd.Series, error: pd.Series, threshold: float = STABLE) -> pd.Series:
+    """A mean within its error of the threshold would pass with one seed and not with the next."""
+    return mean - error.fillna(0) >= threshold
+
+
+def score_draws(
+    reference: np.ndarray, draws: Iterable[Draw], threshold: float = STABLE
+) -> Stability:
     """Give each cluster its best Jaccard in each draw, counted on the drawn samples only.
 
     A sample's stability is the share of the draws holding it in which it fell in its cluster's
@@ -74,5 +81,5 @@ def score_draws(reference: np.ndarray, draws: Iterable[Draw]) -> Stability:
         }
     )
     clusters["band"] = [band(mean) for mean in clusters.jaccard_mean]
-    clusters["stable"] = clusters.jaccard_mean >= STABLE
+    clusters["stable"] = is_stable(clusters.jaccard_mean, clusters.jaccard_se, threshold)
     return Stability(clusters, stayed / held, jaccards)

@@ -10,8 +10,16 @@ import yaml
 
 from analysis import limits
 from analysis.errors import InputError, suggestion
-from analysis.params.model import Example, Params, assign, concerns_left_out, own_alternatives
-from analysis.params.settings import Fusion, Integration, Preprocessing, as_list
+from analysis.params.model import (
+    Example,
+    Params,
+    assign,
+    concerns_left_out,
+    map_paths,
+    own_alternatives,
+    walk,
+)
+from analysis.params.settings import Preprocessing, as_list
 from analysis.paths import PROJECT
 
 # Lists the values that `auto` chose, so that a resolved file still means `auto` there.
@@ -30,12 +38,17 @@ def parse_override(text: str) -> tuple[str, Any]:
     key, equals, value = (part.strip() for part in text.partition("="))
     if not (key and equals):
         raise InputError(f"--set {text}: write it as KEY=VALUE, such as integration.min_pts=10.")
-    if value.startswith(("[", "{")) and key != "title" and not key.startswith("because."):
+    if (
+        value.startswith(("[", "{"))
+        and key != "title"
+        and not key.startswith(("because.", "notes."))
+    ):
         return key, _parse(value, f"--set {key}", {})
     return key, None if value in ("", "null", "~") else value
 
 
-def load_params(path: Path, overrides: Sequence[tuple[str, Any]] = ()) -> Params:
+def _document(path: Path, lines: dict[str, int], depth: int = 0) -> dict[str, Any]:
+    """Read a params file over any that it extends."""
     try:
         limits.refuse_past(limits.MAX_PARAMS_BYTES, path.stat().st_size, "bytes", path.name)
         source = path.read_bytes()
@@ -43,13 +56,36 @@ def load_params(path: Path, overrides: Sequence[tuple[str, Any]] = ()) -> Params
         raise InputError(
             f"{path}: {error.strerror}. Give a params file; `cluster-audit init FILES` writes one."
         ) from None
-    lines: dict[str, int] = {}
     document = _parse(source, path.name, lines)
     if not isinstance(document, dict):
         raise InputError(
             f"{path.name}: is not a params file of `key: value` lines. "
             "`cluster-audit init FILES` writes one."
         )
+    if not isinstance(shared := document.pop("extends", None), str):
+        return document | ({} if shared is None else {"extends": shared})
+    if depth >= limits.MAX_PARAMS_DEPTH:
+        raise InputError(
+            f"{path.name}: `extends` leads in a circle. Remove it from one of the files."
+        )
+    shared = os.path.expanduser(shared)  # noqa: PTH111 - Path's raises on ~nobody
+    inherited = _document(path.parent / shared, {}, depth + 1)
+    # Its paths are relative to itself.
+    map_paths(
+        inherited,
+        lambda own: own if own.startswith(("~", "example:")) else str(Path(shared).parent / own),
+    )
+    return _over(inherited, document)
+
+
+def _over(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    both = {key for key in own if isinstance(own[key], dict) and isinstance(base.get(key), dict)}
+    return base | own | {key: _over(base[key], own[key]) for key in both}
+
+
+def load_params(path: Path, overrides: Sequence[tuple[str, Any]] = ()) -> Params:
+    lines: dict[str, int] = {}
+    document = _document(path, lines)
     if isinstance(chosen := document.get(CHOSEN), dict):
         del document[CHOSEN]
         for key, value in chosen.items():
@@ -88,13 +124,15 @@ def _check_alternatives(params: Params, alternatives: Mapping[str, list[Any]], p
     """Refuse settings that do not shape the clusters, and so would be reported as harmless."""
     if params.cells:
         allowed = ["leiden.n_neighbors", "leiden.n_components"]
-    elif params.integration.method == "snf":
-        allowed = [f"snf.{name}" for name in Fusion.model_fields]
     else:
+        sections = {"gaudi": "integration", "snf": "snf", "leiden": "fused_graph"}
         allowed = [
-            f"integration.{name}"
-            for name in Integration.model_fields
-            if name not in ("method", "min_pts_grid")
+            key
+            for key, *_ in walk(params)
+            for method, section in sections.items()
+            if key.startswith(f"{section}.") and params.integration.method in (method, "auto")
+            if key
+            not in ("integration.method", "integration.min_pts_grid", "integration.n_clusters")
         ]
     for layer in [*params.layers, "*"] if params.layers else []:
         allowed += [f"layers.{layer}.{name}" for name in Preprocessing.model_fields]
@@ -166,11 +204,7 @@ def resolve(params: Params, chosen: Mapping[str, Any], names: Mapping[str, str])
     """Write out every default and what `auto` chose, with bare file names in place of paths."""
     document = params.model_dump(mode="json")
     document["layers"] = dict(sorted(document["layers"].items()))
-    for section in filter(None, (*document["layers"].values(), document["cells"])):
-        section["path"] = names[section["path"]]
-    if document["samples"]:
-        document["samples"]["path"] = [names[path] for path in document["samples"]["path"]]
-    document["gene_sets"] = [names[path] for path in document["gene_sets"]]
+    map_paths(document, names.__getitem__)
     for key, value in chosen.items():
         assign(document, key, value)
     return document | {CHOSEN: dict(chosen)}

@@ -1,10 +1,10 @@
 """What a params file may say."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from analysis.errors import key_suggestion
 from analysis.params.settings import (
@@ -12,6 +12,7 @@ from analysis.params.settings import (
     Audit,
     Auto,
     CellPreprocessing,
+    FusedGraph,
     Fusion,
     Integration,
     Leiden,
@@ -58,7 +59,7 @@ class LayerFile(TableFile):
 
 
 class Layer(Preprocessing, LayerFile):
-    pass
+    cluster: bool = setting(True, "`false` shows the layer by cluster, and lets it shape nothing.")
 
 
 class Samples(TableFile):
@@ -96,25 +97,68 @@ class CellSource(Settings):
     select: dict[str, Names] = setting({}, "Keep only cells with these values in `obs` columns.")
     annotations: Names = setting([], "`obs` columns to compare with the clusters.")
     batch: str | None = setting(None, "The `obs` column that holds the technical batch.")
+    donor: str | None = setting(None, "The `obs` column that says whose cell it is.")
     categories: Names = setting([], "`obs` columns whose numbers are codes for categories.")
 
 
-class Cells(CellPreprocessing, CellSource):
-    pass
+class CellStudy(CellPreprocessing, CellSource):
+    def preparation(self) -> dict[str, Any]:
+        """Return the keywords of `prepare_cells`."""
+        return self.model_dump(
+            include={*CellPreprocessing.model_fields, "modality", "use_rep", "select", "batch"}
+        )
+
+
+class Labels(TableFile):
+    column: str = setting(..., "The column of labels, in the sample table or in `obs`.")
+    path: str | None = setting(None, "A table of their own, if the labels are not there.")
+
+
+LayerFiles = dict[str, Annotated[Layer, BeforeValidator(_as_section)]]
+
+
+class Cohort(Settings):
+    layers: LayerFiles = setting(
+        ..., "Some or all of the study's layers, under the same names.", min_length=1
+    )
+    samples: Annotated[Samples | None, BeforeValidator(_as_section)] = setting(
+        None, "What is known about these samples."
+    )
+    survival: Outcome | None = setting(None, "Their outcome.")
+    centre: bool = setting(
+        False,
+        "Centre each feature on this cohort's mean before assigning, as for another platform.",
+    )
+
+
+def _as_labels(value: Any) -> Any:
+    return {"column": value} if isinstance(value, str) else value
 
 
 class Params(Settings):
     name: str = setting(..., "The report's folder: letters, digits, spaces, `.`, `_` and `-`.")
     title: str | None = setting(None, "The report's heading. The default is the name.")
+    extends: str | None = setting(
+        None, "A params file of shared settings, which this one overrides."
+    )
+    authors: Names = setting([], "Who the report is by.")
+    logo: str | None = setting(None, "A PNG or JPEG image for the report's head.")
+    notes: dict[str, str] = setting(
+        {}, "The authors' own text, by chapter: Markdown, or the path of a `.md` file."
+    )
+    chapters: Names = setting(
+        [], "Your own notebooks. One that is named like a built-in chapter replaces it."
+    )
     seed: Seed = setting(SEED, "The master seed, from which every other derives.")
     example: Example | None = setting(None, "A built-in example, in place of `layers` or `cells`.")
-    layers: dict[str, Annotated[Layer, BeforeValidator(_as_section)]] = setting(
-        {}, "The omics tables, by name.", max_length=50
+    layers: LayerFiles = setting({}, "The omics tables, by name.", max_length=50)
+    missing_layers: Literal["keep", "drop"] = setting(
+        "keep", "What to do with a sample that lacks some of the layers."
     )
     layers_left_out: Names = setting(
         [], "Layers that you decided against, for the record. `--set layers.NAME=null` adds one."
     )
-    cells: Annotated[Cells | None, BeforeValidator(_as_section)] = setting(
+    cells: Annotated[CellStudy | None, BeforeValidator(_as_section)] = setting(
         None, "A single-cell file, in place of `layers`."
     )
     samples: Annotated[Samples | None, BeforeValidator(_as_section)] = setting(
@@ -122,10 +166,20 @@ class Params(Settings):
     )
     survival: Outcome | None = setting(None, "The outcome, from the sample table.")
     gene_sets: Names = setting([], "GMT files for enrichment.")
-    integration: Integration = setting(Integration(), "GAUDI.")
+    clusters: Annotated[Labels | None, BeforeValidator(_as_labels)] = setting(
+        None, "Labels made elsewhere, to audit in place of our own clusters."
+    )
+    cluster_names: dict[int, Annotated[str, Field(min_length=1, max_length=60)]] = setting(
+        {}, "Your names for the clusters, as `number: name`."
+    )
+    validation: dict[str, Cohort] = setting(
+        {}, "Other cohorts in which to look for the clusters, by name.", max_length=20
+    )
+    integration: Integration = setting(Integration(), "The choice of method, and GAUDI.")
     snf: Fusion = setting(Fusion(), "Similarity network fusion.")
+    fused_graph: FusedGraph = setting(FusedGraph(), "Leiden on the graph of all the layers.")
     metagenes: Metagenes = setting(Metagenes(), "Attribution of the embedding to features.")
-    audit: Audit = setting(Audit(), "The null test and subsampling of a study with layers.")
+    audit: Audit = setting(Audit(), "The null test and subsampling behind the verdict.")
     leiden: Leiden = setting(Leiden(), "Leiden stability.")
     alternatives: bool | Auto | dict[str, Annotated[list[Any], BeforeValidator(as_list)]] = setting(
         "auto",
@@ -153,6 +207,22 @@ class Params(Settings):
                 "`samples` and `survival` go with `layers`. Name obs columns in "
                 "`cells.annotations`."
             )
+        if self.layers and not any(layer.cluster for layer in self.layers.values()):
+            raise ValueError("every layer has `cluster: false`. Cluster on at least one.")
+        if self.clusters and not (self.clusters.path or self.samples or self.cells):
+            raise ValueError(
+                "`clusters` names a column. Give its table as `samples` or `clusters.path`."
+            )
+        if len(set(self.cluster_names.values())) < len(self.cluster_names):
+            raise ValueError("`cluster_names` gives two clusters one name. Make each different.")
+        for name, cohort in self.validation.items():
+            if not set(cohort.layers) <= set(self.layers) | set(self.layers_left_out) or self.cells:
+                raise ValueError(
+                    f"validation.{name}: its layers must be among the study's, under the same "
+                    "names."
+                )
+            if cohort.survival and not cohort.samples:
+                raise ValueError(f"validation.{name}: `survival` needs `samples`.")
         if self.survival and not self.samples:
             raise ValueError("`survival` names columns of a sample table. Give it as `samples`.")
         if self.survival and {*self.survival.time, self.survival.event} & {
@@ -182,20 +252,66 @@ class Params(Settings):
     def annotations(self) -> list[str]:
         """The columns to compare with the clusters, the batch included."""
         source = self.cells or self.samples
-        named = [*source.annotations, source.batch] if source else []
+        named = (
+            [*source.annotations, source.batch, self.cells.donor if self.cells else None]
+            if source
+            else []
+        )
         return list(dict.fromkeys(filter(None, named)))
 
     @property
     def categories(self) -> list[str]:
         """The columns that are categories even if they hold numbers."""
         source = self.cells or self.samples
-        return list(filter(None, [*source.categories, source.batch])) if source else []
+        donor = self.cells.donor if self.cells else None
+        return list(filter(None, [*source.categories, source.batch, donor])) if source else []
 
     @property
     def paths(self) -> list[str]:
-        named = [source.path for source in (*self.layers.values(), self.cells) if source]
-        named += [*(self.samples.path if self.samples else []), *self.gene_sets]
-        return sorted(set(named))
+        found: set[str] = set()
+        map_paths(self.model_dump(), lambda path: found.add(path) or path)  # type: ignore[func-returns-value]
+        return sorted(found)
+
+    @property
+    def clustered(self) -> dict[str, Layer]:
+        return {name: layer for name, layer in self.layers.items() if layer.cluster}
+
+    def of_cohort(self, name: str) -> Self:
+        """Return the params by which a validation cohort is read, like the first."""
+        cohort = self.validation[name].model_dump(exclude={"centre"}, exclude_none=True)
+        return self.of({"name": self.name, **cohort})
+
+
+def is_note_file(note: str) -> bool:
+    return bool(re.fullmatch(r".{1,200}\.md", note.strip()))
+
+
+def map_paths(document: dict[str, Any], change: Callable[[str], str]) -> None:
+    """Change, in place, every path in a params document, validated or not."""
+
+    def changed_path(value: Any) -> Any:
+        if isinstance(value, dict):
+            return value | {"path": changed_path(value["path"])} if "path" in value else value
+        if isinstance(value, list):
+            return [changed_path(item) for item in value]
+        return change(value) if isinstance(value, str) else value
+
+    def members(key: str) -> dict[str, Any]:
+        return inner if isinstance(inner := document.get(key), dict) else {}
+
+    for key in ("cells", "samples", "gene_sets", "chapters", "logo"):
+        if key in document:
+            document[key] = changed_path(document[key])
+    members("clusters").update(changed_path(members("clusters")))
+    members("layers").update(
+        {name: changed_path(layer) for name, layer in members("layers").items()}
+    )
+    members("notes").update(
+        {k: change(note.strip()) for k, note in members("notes").items() if is_note_file(str(note))}
+    )
+    for cohort in members("validation").values():
+        if isinstance(cohort, dict):
+            map_paths(cohort, change)
 
 
 def _names_layer(key: str) -> bool:
@@ -224,7 +340,7 @@ def assign(document: dict[str, Any], key: str, value: Any) -> None:
     """Set a dotted key in a params document. None removes it."""
     head, _, rest = key.partition(".")
     parts = key.split(".")
-    if head in ("because", "alternatives") and rest:
+    if head in ("because", "alternatives", "notes") and rest:
         parts = [head, rest]
     elif head == "layers" and isinstance(layers := document.get(head), Mapping):
         for name in layers:  # a layer's name may itself hold dots
@@ -237,7 +353,7 @@ def assign(document: dict[str, Any], key: str, value: Any) -> None:
     for part in parts[:-1]:
         inner = document.get(part)
         if not isinstance(inner, dict):
-            is_file = inner is not None and part != "alternatives"
+            is_file = inner is not None and part not in ("alternatives", "clusters")
             inner = document[part] = {"path": inner} if is_file else {}
         document = inner
     if value is None:
@@ -247,7 +363,7 @@ def assign(document: dict[str, Any], key: str, value: Any) -> None:
 
 
 def changed(params: Params, key: str, value: Any) -> Params:
-    document = params.model_dump()
+    document: dict[str, Any] = params.model_dump() | {"validation": {}}
     assign(document, key, value)
     return Params.of(document, lambda _: f"alternatives, {key}: ")
 
@@ -261,7 +377,8 @@ def own_alternatives(params: Params) -> list[tuple[str, Any]]:
         for key, values in listed.items()
         if key not in needed and not concerns_left_out(params, key)
         for value in values
-        if changed(params, key, value).model_dump() != params.model_dump()
+        if changed(params, key, value).model_dump(exclude={"validation"})
+        != params.model_dump(exclude={"validation"})
     ]
 
 

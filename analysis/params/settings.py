@@ -7,9 +7,17 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
-from analysis.errors import InputError, key_suggestion
+from analysis.errors import InputError, key_suggestion, suggestion
 from analysis.limits import MAX_GRID, MAX_LAYER_DIMS, MAX_NEIGHBOURS, MAX_REPLICATES
 
 SEED = 42
@@ -17,6 +25,12 @@ ALPHA = 0.05
 # With fewer null replicates, no p-value can reach ALPHA.
 FEWEST_NULLS = round(1 / ALPHA) - 1
 STABLE = 0.75
+# The ways to cluster layers, each with the module that offers it as `METHOD`.
+METHODS = {
+    "gaudi": "analysis.methods.clustering.gaudi",
+    "snf": "analysis.methods.clustering.snf",
+    "leiden": "analysis.methods.clustering.fused",
+}
 ONE_THREAD = dict.fromkeys(
     (
         "OMP_NUM_THREADS",
@@ -42,6 +56,12 @@ def setting(default: Any, description: str, *, published: Any = ..., **checks: A
     """Declare a setting. `published` is its value in the method's own paper or package."""
     extra = {} if published is ... else {"published": published}
     return Field(default, description=description, json_schema_extra=extra, **checks)
+
+
+def known_method(name: str) -> str:
+    if name not in (known := ["auto", *METHODS]):
+        raise ValueError(f"there is no method {name!r}. {suggestion(name, known)}")
+    return name
 
 
 Auto = Literal["auto"]
@@ -90,7 +110,7 @@ class Settings(BaseModel):
             faults = _describe(cls, error)
             raise InputError("\n".join(place(key) + fault for key, fault in faults)) from None
 
-    def but(self, **changes: Any) -> Self:
+    def changed(self, **changes: Any) -> Self:
         return self.of(self.model_dump(exclude_unset=True) | changes)
 
 
@@ -148,8 +168,14 @@ class Preprocessing(Settings):
 
 
 class Integration(Settings):
-    method: Literal["gaudi", "snf"] = setting(
-        "gaudi", "The study's clustering. The other is the second opinion.", published="gaudi"
+    method: Annotated[str, AfterValidator(known_method)] = setting(
+        "auto",
+        "`gaudi`, `snf` or `leiden`. `auto` runs all three and takes the clusters that fit the "
+        "fused "
+        "graph best; but where `min_pts` is set and no method named, it is GAUDI.",
+    )
+    n_clusters: Auto | Several = setting(
+        "auto", "Take this level of the tree of clusters, in place of the method's own."
     )
     min_pts: Literal["auto", "published"] | Several = setting(
         "auto",
@@ -170,12 +196,31 @@ class Integration(Settings):
         4, "Dimensions of each layer's own UMAP.", published=4, le=MAX_LAYER_DIMS
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _min_pts_means_gaudi(cls, values: Any) -> Any:
+        return (
+            {"method": "gaudi", **values}
+            if isinstance(values, Mapping) and "min_pts" in values
+            else values
+        )
+
 
 class Fusion(Settings):
     n_neighbors: Several = setting(20, "Neighbours in each layer's network.", published=20)
     mu: float = setting(0.5, "Width of the similarity kernel.", published=0.5, gt=0, le=10)
     n_clusters: Auto | Several = setting("auto", "Clusters to cut. `auto` takes the eigengap.")
     max_clusters: Several = setting(20, "The most clusters that the eigengap may choose.")
+
+
+class FusedGraph(Settings):
+    n_components: Several = setting(20, "Principal components of each layer.", le=100)
+    n_neighbors: Auto | Annotated[int, Field(ge=2, le=MAX_NEIGHBOURS)] = setting(
+        "auto",
+        "Neighbours in each layer. `auto` is the root of the number of samples, from 20 to 50. It "
+        "is a third of them at most.",
+    )
+    resolution: float = setting(0.5, "Leiden's resolution.", gt=0, le=100)
 
 
 class Metagenes(Settings):
@@ -200,7 +245,12 @@ class Metagenes(Settings):
 
 class Audit(Settings):
     n_null: Replicates = setting(39, "Rotated copies of the data in the null test. 0 skips it.")
-    n_boot: Replicates = setting(20, "Subsamples for each cluster's stability.", ge=1)
+    n_boot: Replicates = setting(
+        20,
+        "Subsamples for each cluster's stability. A close call gets four times as many, and as "
+        "many more rotations.",
+        ge=1,
+    )
     frac: Fraction = setting(0.8, "Share of the samples in each subsample.")
 
 
@@ -213,6 +263,12 @@ class Leiden(Settings):
     n_neighbors: Several = setting(15, "Neighbours in the graph.", published=15, le=MAX_NEIGHBOURS)
     n_components: Count | None = setting(None, "Use only the first components.")
     threshold: Share = setting(STABLE, "Mean Jaccard of a stable cluster.", published=STABLE)
+    show: float | None = setting(
+        None,
+        "For cells: describe this resolution's clusters, in place of the merged ones.",
+        gt=0,
+        le=100,
+    )
     n_null: Replicates = setting(
         19, "Gaussian clouds to compare each resolution with. 0 skips that.", published=0
     )
@@ -227,6 +283,11 @@ class CellPreprocessing(Settings):
     )
     top_genes: Count = setting(2000, "Highly variable genes to keep.")
     n_pcs: Several = setting(50, "Principal components to compute.")
+    correct_batch: bool | Auto = setting(
+        "auto",
+        "Correct the components for `batch` with Harmony. `auto` does, unless the file is "
+        "integrated already.",
+    )
 
 
 def sections_in(annotation: Any) -> list[type[Settings]]:
@@ -282,3 +343,12 @@ def _describe(root: type[Settings], error: ValidationError) -> list[tuple[str, s
         choices = " or ".join(dict.fromkeys(options))
         lines.append((key, f"{key} is {given}. It should be {choices}."))
     return lines
+
+
+def spell(value: Any) -> str:
+    """Write a value as a params file would."""
+    if isinstance(value, dict):
+        return "; ".join(f"{key}: {spell(inner)}" for key, inner in value.items()) or "none"
+    if isinstance(value, list):
+        return ", ".join(map(spell, value)) or "none"
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)

@@ -1,10 +1,11 @@
-"""Making one version: compute, run the notebooks, render, publish."""
+"""Making one version: run the notebooks, render, publish."""
 
-import pickle
+import json
+import shutil
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -12,84 +13,133 @@ import nbformat
 
 from analysis import __version__
 from analysis.compute import progress, software
-from analysis.params.file import to_yaml
-from analysis.report import chapters, quarto
-from analysis.report.document import Document, assemble, figure_stem
+from analysis.errors import InputError
+from analysis.params.model import is_note_file
+from analysis.report import quarto
+from analysis.report.blocks import Block, chapter_blocks, figure_stem, numbered
+from analysis.report.chapters import chapter_name, chapters_of
+from analysis.report.document import Document
+from analysis.report.execute import as_notebook, run_chapters, source_cells
+from analysis.report.job import Job
 from analysis.report.workbook import write_workbook
-from analysis.study.study import Study
-from analysis.versions import folders as versions
+from analysis.study.inputs import ARCHIVE
+from analysis.study.provenance import gather
+from analysis.study.request import Request
+from analysis.versions import folders
 
 
-def write_contents(study: Study, stage: Path, byline: str = "") -> Document:
-    """Fill `stage/version` with all but the rendered pages and the manifest."""
-    folder, handover = stage / "version", stage / "study.pickle"
+def write_contents(request: Request, job: Job) -> dict[str, list[Block]]:
+    """Fill the job's folder with all but the rendered pages and the manifest."""
+    folder, chapters = job.folder, chapters_of(request, own=job.own_chapters)
     for part in ("tables", "figures", "notebooks"):
         (folder / part).mkdir(parents=True)
-    with chapters.kernels(study.runner.jobs, folder, handover) as kernels:
-        applying = []
-        # The summary draws on every other chapter, so its results come last.
-        summary, *others = chapters.all_chapters()
-        for chapter in [*others, summary]:
-            if all(getattr(study, name) is not None for name in chapter.results[:1]):
-                progress.tell(f"Chapter: {chapter.title}")
-                applying.append(chapter)
-                for name in chapter.results[1:]:
-                    getattr(study, name)
-        applying.sort()
-        (folder / "params.yml").write_text(to_yaml(study.resolved), encoding="utf-8")
-        versions.write_json(folder / "results.json", study.results)
-        with handover.open("wb") as file:
-            pickle.dump(study, file, protocol=5)
-        progress.tell("Running the notebooks")
-        executed = chapters.execute(applying, kernels)
-    notebooks = {chapter.path.name: done for chapter, done in zip(applying, executed, strict=True)}
-    document = assemble(study.params.title or study.params.name, byline, notebooks)
-    for name, notebook in notebooks.items():
-        (folder / "notebooks" / name).write_text(nbformat.writes(notebook) + "\n", encoding="utf-8")
-    for figure in document.numbered("figure"):
-        for ending in (".svg", ".png"):
-            (folder / "figures" / (figure["name"] + ending)).rename(
-                folder / "figures" / (figure_stem(figure) + ending)
-            )
-    return document
+    notebooks = run_chapters(chapters, job)
+    blocks = numbered(
+        {name: chapter_blocks(name, notebook, folder) for name, notebook in notebooks.items()}
+    )
+    for chapter in (chapter for chapter in chapters if chapter.name in notebooks):
+        (folder / "notebooks" / chapter.file).write_text(
+            nbformat.writes(notebooks[chapter.name]) + "\n", "utf-8"
+        )
+    for figure in (b for own in blocks.values() for b in own if b["kind"] == "figure"):
+        for file in folder.glob(f"figures/{figure['name']}.*"):
+            file.rename(file.with_stem(figure_stem(figure)))
+    return blocks
 
 
 def build_version(
-    study: Study, report_folder: Path, stage: Path, formats: Sequence[str], fingerprint: str
-) -> versions.Version:
-    started, now = time.monotonic(), datetime.now(UTC)
-    program, number = quarto.find_quarto(), versions.next_number(report_folder)
-    study.provenance = replace(
-        study.provenance,
-        history=versions.list_versions(report_folder),
-        software=study.provenance.software | {"quarto": quarto.version(program)},
-    )
+    request: Request, job: Job, formats: Sequence[str], fingerprint: str
+) -> folders.Version:
+    report_folder = job.report_folder
+    assert report_folder is not None
+    started, now, params = time.monotonic(), datetime.now(UTC), request.params
+    program, number = quarto.find_quarto(), folders.next_number(job.report_folder)
+    job = job.model_copy(update={"software": {"quarto": quarto.version(program)}})
+    notes, logo = _notes(request), _logo(request)
+    blocks = write_contents(request, job)
+    _archive(request, job.folder)
     byline = f"Version {number} · {now:%Y-%m-%d} · cluster-audit {__version__}"
-    document = write_contents(study, stage, byline)
+    document = Document(params.title or params.name, byline, blocks, params.authors, notes, logo)
 
     progress.tell("Rendering")
-    folder = stage / "version"
     with ThreadPoolExecutor(1) as pool:
-        workbook = pool.submit(write_workbook, folder, document.numbered("table"), stage)
+        workbook = pool.submit(write_workbook, job.folder, document.numbered("table"), job.stage)
         for name in formats:
-            quarto.render(program, document, name, folder, stage / name, int(now.timestamp()))
+            quarto.render(
+                program, document, name, job.folder, job.stage / name, int(now.timestamp())
+            )
         workbook.result()
-    for file in study.request.inputs.values():
+    for file in request.inputs.values():
         file.require_unchanged()
+    origin = gather(request, job.report_folder)
     manifest = {
         "version": number,
-        "name": study.params.name,
+        "name": params.name,
         "title": document.title,
         "date": now.isoformat(timespec="seconds"),
         "seconds": round(time.monotonic() - started),
         "fingerprint": fingerprint,
-        "seed": study.params.seed,
-        "inputs": study.provenance.inputs,
-        "software": study.provenance.software,
+        "seed": params.seed,
+        "inputs": origin.inputs,
+        "software": origin.software | job.software,
         "code": software.all_code(),
         "machine": software.machine(),
-        "git": study.provenance.git,
-        "results": study.results,
-        "changes": study.changes.lines() if study.changes else [],
+        "git": origin.git,
+        "results": json.loads((job.folder / "results.json").read_bytes()),
+        "tables": {
+            name: [b["name"] for b in own if b["kind"] == "table" and b["name"]]
+            for name, own in blocks.items()
+        },
     }
-    return versions.publish(folder, manifest, report_folder)
+    manifest["changes"] = _changes(folders.Version(job.folder, manifest), origin.history)
+    return folders.publish(job.folder, manifest, report_folder)
+
+
+def _changes(draft: folders.Version, history: Sequence[folders.Version]) -> list[str]:
+    from analysis.versions.changes import compare, stored_snapshot
+
+    for version in reversed(history):
+        with suppress(InputError):
+            return compare(stored_snapshot(version), stored_snapshot(draft)).lines()
+    return []
+
+
+def _notes(request: Request) -> dict[str, str]:
+    from analysis.data.read.text import read_text
+
+    return {
+        chapter_name(name): read_text(request.inputs[note.strip()].path)
+        if is_note_file(note)
+        else note
+        for name, note in request.params.notes.items()
+    }
+
+
+def _logo(request: Request) -> str | None:
+    """Return where the logo will be, under a name that is safe in any markup."""
+    if request.params.logo is None:
+        return None
+    file = request.inputs[request.params.logo]
+    with file.path.open("rb") as opened:
+        ending = {b"\x89PN": "png", b"\xff\xd8\xff": "jpg"}.get(opened.read(3))
+    if ending is None:
+        raise InputError(f"logo: {file.name} is not a PNG or JPEG image. Export it as one.")
+    return f"{ARCHIVE}/logo.{ending}"
+
+
+def _archive(request: Request, folder: Path) -> None:
+    """Keep the user's own notebooks, notes and logo, so that the version can be made again."""
+    params, archive = request.params, folder / ARCHIVE
+    notes = [note.strip() for note in params.notes.values() if is_note_file(note)]
+    for file in (
+        request.inputs[path] for path in filter(None, [*params.chapters, *notes, params.logo])
+    ):
+        archive.mkdir(exist_ok=True)
+        if file.path.suffix == ".ipynb":
+            (archive / file.name).write_text(
+                nbformat.writes(as_notebook(source_cells(file.path))), "utf-8"
+            )
+        else:
+            shutil.copyfile(file.path, archive / file.name)
+    if params.logo:
+        shutil.copyfile(request.inputs[params.logo].path, folder / str(_logo(request)))

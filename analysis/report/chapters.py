@@ -1,167 +1,83 @@
-"""The notebooks, and running them with papermill."""
+"""Which notebooks make a report, in which order, and which results each one sets."""
 
-import asyncio
-import json
-import logging
-import os
-import queue
-import subprocess
-import sys
-import tempfile
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from analysis.errors import RunError
-from analysis.paths import PACKAGE, PROJECT
+from analysis.compute.disk import notebook_cells
+from analysis.errors import InputError, suggestion
+from analysis.paths import PROJECT
+from analysis.study.request import Request
 
-BLOCK = "application/vnd.cluster-audit+json"
-HANDOVER = "CLUSTER_AUDIT_STUDY"
-_MOST_KERNELS = 4
+# The user's own chapters come before this one.
+_RECORD = "decisions"
+SUMMARY = "summary"
 
 
 class Chapter(NamedTuple):
-    """A notebook's metadata lists the results that it uses. It applies if the first does."""
+    """`name` is the file's, less any number in front, and `file` what it is stored as."""
 
+    name: str
+    file: str
     path: Path
-    title: str
-    results: list[str]
+    built_in: bool
 
+    @property
+    def code(self) -> list[str]:
+        return [source for kind, source, _ in notebook_cells(self.path) if kind == "code"]
 
-def all_chapters() -> list[Chapter]:
-    chapters = []
-    for path in sorted(PROJECT.glob("notebooks/*.ipynb")):
-        notebook = json.loads(path.read_bytes())
-        title = "".join(notebook["cells"][0]["source"]).splitlines()[0].removeprefix("# ")
-        chapters.append(Chapter(path, title, notebook["metadata"]["cluster_audit"]["results"]))
-    return chapters
-
-
-@contextmanager
-def kernels(count: int, folder: Path, handover: Path) -> Iterator[list[Any]]:
-    """Start kernels that several notebooks share, so that each imports its libraries once."""
-    from jupyter_client.kernelspec import KernelSpecManager
-    from jupyter_client.manager import KernelManager
-
-    with ExitStack() as stack:
-        # A socket's path must be short, so these do not live beside the report.
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ca-")))
-        search_path = [str(PACKAGE.parent), *filter(None, [os.environ.get("PYTHONPATH")])]
-        environment = os.environ | {
-            HANDOVER: str(handover),
-            "IPYTHONDIR": str(scratch),  # no start-up files of the user's
-            "MPLBACKEND": "agg",
-            "PYTHONPATH": os.pathsep.join(search_path),
-            "PYTHONUTF8": "1",
-            "PYTHONWARNINGS": "ignore",
-        }
-        managers = []
-        for number in range(min(count, _MOST_KERNELS)):
-            manager = KernelManager(
-                # This interpreter, whatever `python3` kernel the user has, and no TCP port.
-                kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
-                transport="ipc",
-                ip=str(scratch / f"k{number}"),
-                connection_file=str(scratch / f"k{number}.json"),
-                client_class="jupyter_client.asynchronous.AsyncKernelClient",
+    def sets(self, result: str) -> bool:
+        return bool(
+            re.search(
+                rf"\bstudy\.{re.escape(result)}\b(\s*,\s*[\w.]+)*\s*=(?!=)", "\n".join(self.code)
             )
-            assert manager.kernel_spec is not None
-            manager.kernel_spec.argv = [
-                sys.executable,
-                "-m",
-                "analysis.report.kernel",
-                "-f",
-                "{connection_file}",
-            ]
-            manager.start_kernel(
-                cwd=str(folder),
-                env=environment,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                extra_arguments=[
-                    "--HistoryManager.enabled=False",
-                ],
-            )
-            stack.callback(_stop, manager)
-            managers.append(manager)
-        yield managers
-
-
-def _stop(manager: Any) -> None:
-    with suppress(RuntimeError, OSError):  # it has died already
-        manager.shutdown_kernel(now=True)
-
-
-def execute(chapters: Sequence[Chapter], managers: Sequence[Any]) -> list[Any]:
-    """Run each notebook on the next free kernel, and return them without timings or streams."""
-    from jupyter_core.utils import ensure_event_loop
-
-    free: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    for manager in managers:
-        free.put(manager)
-
-    def run(chapter: Chapter) -> Any:
-        manager = free.get()
-        try:
-            # Jupyter opens an event loop in each thread and never closes it.
-            with asyncio.Runner(loop_factory=ensure_event_loop):
-                return _execute(chapter, manager)
-        finally:
-            free.put(manager)
-
-    logging.getLogger("papermill").setLevel(logging.CRITICAL)  # failures are raised as well
-    pool = ThreadPoolExecutor(len(managers))
-    try:
-        return list(pool.map(run, chapters))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-
-
-def _execute(chapter: Chapter, manager: Any) -> Any:
-    import nbformat
-    import papermill
-
-    notebook = nbformat.read(chapter.path, as_version=4)
-    # Nothing may reach a notebook from the one before it; and `sys.exit(0)` would pass silently.
-    notebook.cells.insert(0, nbformat.v4.new_code_cell("%reset -f"))
-    notebook.cells.append(nbformat.v4.new_code_cell("'finished'"))
-    # papermill opens a client for each notebook, and leaves it open when the kernel is not its own.
-    client = type(manager).client(manager)
-    manager.client = lambda: client
-    try:
-        if not manager.is_alive():
-            raise RuntimeError
-        done = papermill.execute_notebook(
-            notebook,
-            None,
-            {"params": "params.yml"},
-            progress_bar=False,
-            kernel_name="python3",
-            km=manager,
         )
-    except papermill.PapermillExecutionError as error:
-        raise RunError(
-            f"The chapter {chapter.path.name} failed, so nothing was published. {error.ename}: "
-            f"{error.evalue}"
-        ) from None
-    except (RuntimeError, asyncio.CancelledError):
-        raise RunError(
-            f"The kernel died in {chapter.path.name}, most often for lack of memory. "
-            "Run again, with fewer --jobs if need be; finished work is kept."
-        ) from None
-    finally:
-        client.stop_channels()
-    if not done.cells[-1].outputs:
-        raise RunError(f"The chapter {chapter.path.name} stopped before its end.")
-    done.cells = done.cells[1:-1]
-    done.metadata.pop("papermill", None)
-    for number, cell in enumerate(done.cells):
-        cell.id = f"cell-{number}"
-        cell.metadata = nbformat.from_dict({"tags": cell.metadata.get("tags", [])})
-        if cell.cell_type == "code":
-            cell.execution_count = None
-            # Streams hold warnings, and warnings hold paths.
-            cell.outputs = [out for out in cell.outputs if out.output_type == "display_data"]
-    return done
+
+
+def chapter_name(file: str) -> str:
+    return (
+        re.sub(r"[\W_]+", "_", re.sub(r"^\d+[_ -]|\.ipynb$", "", file)).strip("_").lower()
+        or "chapter"
+    )
+
+
+def built_in_chapters() -> list[Chapter]:
+    paths = sorted(PROJECT.glob("notebooks/*.ipynb"))
+    return [Chapter(chapter_name(path.name), path.name, path, True) for path in paths]
+
+
+def find_built_in(name: str) -> Chapter:
+    known = {chapter.name: chapter for chapter in built_in_chapters()}
+    if chapter_name(name) not in known:
+        raise InputError(f"There is no chapter {name!r}. {suggestion(name, known)}")
+    return known[chapter_name(name)]
+
+
+def chapters_of(request: Request, *, own: bool = True) -> list[Chapter]:
+    """List the chapters as the report shows them, with the user's unless `own` is false."""
+    chapters, added = {chapter.name: chapter for chapter in built_in_chapters()}, {}
+    for written in request.params.chapters:
+        file = request.inputs[written]
+        if file.path.suffix != ".ipynb" or (name := chapter_name(file.name)) in added:
+            raise InputError(
+                f"chapters: {file.name} must end in .ipynb, and have a name of its own."
+            )
+        added[name] = Chapter(
+            name, chapters[name].file if name in chapters else file.name, file.path, False
+        )
+    for name in request.params.notes:
+        if chapter_name(name) not in (known := chapters | added):
+            raise InputError(f"notes: there is no chapter {name!r}. {suggestion(name, known)}")
+    if not own:
+        return list(chapters.values())
+    order = list(chapters)
+    order[order.index(_RECORD) : order.index(_RECORD)] = [
+        name for name in added if name not in chapters
+    ]
+    return [(chapters | added)[name] for name in order]
+
+
+def running_order(chapters: Sequence[Chapter]) -> list[Chapter]:
+    """The summary draws on every other chapter, so it runs last."""
+    return sorted(chapters, key=lambda chapter: chapter.name == SUMMARY)

@@ -1,138 +1,135 @@
-"""Executed notebooks merged into one source for Quarto, with numbered figures and tables."""
+"""The blocks of all the chapters as one source for Quarto, for the page or for paper."""
 
-import html
 import re
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from analysis.report.chapters import BLOCK
+from analysis.phrases import count, only_if
+from analysis.report import markup
+from analysis.report.blocks import Block, figure_stem
 from analysis.report.markup import as_html, as_json_script, as_markdown, html_table, markdown_table
-from analysis.text.phrases import count, only_if
-
-type Block = dict[str, Any]
 
 _SHORT_TABLE = 12
 
 
 @dataclass(frozen=True)
 class Document:
+    """`notes` has the authors' Markdown by chapter, and `logo` is a path within the version."""
+
     title: str
     byline: str
-    chapters: list[list[Block]]
+    chapters: Mapping[str, list[Block]]
+    authors: Sequence[str] = ()
+    notes: Mapping[str, str] = field(default_factory=dict)
+    logo: str | None = None
 
     def numbered(self, kind: str) -> list[Block]:
-        return [b for blocks in self.chapters for b in blocks if b["kind"] == kind and b["name"]]
+        return [
+            b
+            for blocks in self.chapters.values()
+            for b in blocks
+            if b["kind"] == kind and b["name"]
+        ]
 
     def source(self, *, web: bool) -> str:
-        """Write the page, or the paper version. Users' text never goes into Quarto's metadata."""
-        if web:
-            head = _raw(
-                '<header class="report-title"><div role="heading" aria-level="1">'
-                f"{as_html(self.title)}"
-                f"</div><p>{as_html(self.byline)}</p></header>"
-            )
-        else:
-            # Quarto would lift a bare first heading into the metadata.
-            head = (
-                _box("report-title", f"# {as_markdown(self.title)}")
-                + "\n\n"
-                + as_markdown(self.byline)
-            )
-        parts = [head, *(self._render(b, web) for blocks in self.chapters for b in blocks)]
+        """Users' text never goes into Quarto's metadata."""
+        parts = [self._head(web)]
+        for name, blocks in self.chapters.items():
+            # The authors have their say after the chapter's finding.
+            found = [at for at, b in enumerate(blocks) if b["kind"] in ("lead", "answer", "points")]
+            for at, block in enumerate(blocks):
+                parts.append(self._render(block, web))
+                if name in self.notes and at == next(iter(found), 0):
+                    note = f"**Note from the authors**\n\n{markup.safe_markdown(self.notes[name])}"
+                    parts.append(_box("authors-note", note) if web else re.sub("(?m)^", "> ", note))
         return "\n\n".join(filter(None, parts)) + "\n"
+
+    def _head(self, web: bool) -> str:
+        byline = " · ".join(filter(None, [", ".join(self.authors), self.byline]))
+        if web:
+            logo = only_if(self.logo, f'<img class="logo" src="{self.logo}" alt="Logo">')
+            return _raw(
+                f'<header class="report-title">{logo}<div role="heading" aria-level="1">'
+                f"{as_html(self.title)}</div><p>{as_html(byline)} · "
+                '<a href="../index.html">All versions</a></p></header>'
+            )
+        logo = only_if(self.logo, f"![]({self.logo}){{height=0.5in}}\n\n")
+        # Quarto would lift a bare first heading into the metadata.
+        return (
+            f"{logo}{_box('report-title', f'# {as_markdown(self.title)}')}\n\n{as_markdown(byline)}"
+        )
 
     def _render(self, block: Block, web: bool) -> str:
         text = as_markdown(block.get("text", ""))
         grade = block.get("grade", "").replace(" ", "-")
         match block["kind"]:
             case "prose":
-                return str(block["source"])
+                return markup.notebook_markdown(block["source"])
             case "chapter":
-                return f"## {block['title']} {{#{block['anchor']}}}"
+                return f"## {as_markdown(block['title'])} {{#{block['anchor']}}}"
             case "heading":
                 return f"### {text}"
-            case "answer":
+            case "answer" | "lead" | "news":
                 return _box("answer", text) if web else f"**{text}**"
             case "alert" | "caveat":
                 return _box(f"{block['kind']} .{grade or 'plain'}", text) if web else f"> {text}"
             case "verdict":
-                lead = f"[{block['grade'].capitalize()}]{{.grade}}"
+                title = as_markdown(block["title"])
                 return (
-                    _box(f"verdict .{grade}", f"{lead} {text}")
+                    _box(f"verdict .{grade}", f"[{title}]{{.grade}} {text}")
                     if web
-                    else f"> **Verdict: {lead}.** {text}"
+                    else f"> **{title}.** {text}"
                 )
-            case "answers":
+            case "points":
                 # In a docx, a tight list would get the small type of tables.
-                return _box("answers", ("\n" if web else "\n\n").join(self._answers(web)))
+                return _box("answers", ("\n" if web else "\n\n").join(self._points(block, web)))
+            case "cited":
+                return markup.with_citations(block["text"])
+            case "printed":
+                return markup.preformatted(block["text"], web=web)
             case "figure":
                 return _figure(block, web)
             case "table":
                 return _web_table(block) if web else _paper_table(block)
             case "explorer" if web:
-                data = as_json_script(block["data"])
-                return f"### {text}\n\n" + _raw(f'<div class="explorer">{data}</div>')
+                return f"### {text}\n\n" + _raw(
+                    f'<div class="explorer">{as_json_script(block["data"])}</div>'
+                )
             case "code" if web:
-                summary = "<summary>Code of this chapter</summary>"
+                code = markup.as_html_lines(block["text"])
                 return _raw(
-                    f"<details class=code>{summary}<pre><code>{_code(block)}</code></pre></details>"
+                    "<details class=code><summary>Code of this "
+                    f"chapter</summary><pre><code>{code}</code></pre></details>"
                 )
             case "explorer" | "code":
                 return ""
         return text
 
-    def _answers(self, web: bool) -> Iterator[str]:
-        for chapter, *blocks in self.chapters:
-            if said := [as_markdown(b["text"]) for b in blocks if b["kind"] == "answer"]:
-                title = chapter["title"] if web else re.sub(r"\w$", r"\g<0>:", chapter["title"])
-                yield f"- [**{title}**](#{chapter['anchor']}) {' '.join(said)}"
+    def _points(self, block: Block, web: bool) -> Iterator[str]:
+        def said(kind: str) -> list[tuple[str, str, str]]:
+            texts = {
+                name: [b["text"] for b in blocks if b["kind"] == kind]
+                for name, blocks in self.chapters.items()
+            }
+            return [
+                (self.chapters[name][0]["title"], name, " ".join(own))
+                for name, own in texts.items()
+                if own
+            ]
+
+        for title, chapter, text in [*said("news"), *block["points"], *said("answer")]:
+            label = f"**{as_markdown(title)}{only_if(not web and title[-1:].isalnum(), ':')}**"
+            if chapter in self.chapters:
+                label = f"[{label}](#{self.chapters[chapter][0]['anchor']})"
+            yield f"- {label} {as_markdown(text)}"
 
 
-def assemble(title: str, byline: str, notebooks: dict[str, Any]) -> Document:
-    """Take the blocks out of the notebooks, which keep what Jupyter shows."""
-    counts: Counter[str] = Counter()
-    chapters = []
-    for name, notebook in notebooks.items():
-        blocks: list[Block] = []
-        code = []
-        for cell in notebook.cells:
-            if cell.cell_type == "markdown":
-                source = cell.source
-                if not blocks:
-                    heading, _, source = source.partition("\n")
-                    anchor = re.sub(r"^\d+_|\.ipynb$", "", name).replace("_", "-")
-                    blocks.append(
-                        {"kind": "chapter", "title": heading.removeprefix("# "), "anchor": anchor}
-                    )
-                blocks.append({"kind": "prose", "source": re.sub(r"(?m)^#", "##", source)})
-            elif cell.cell_type == "code":
-                if not {"parameters", "injected-parameters"} & set(cell.metadata.tags):
-                    code.append(cell.source)
-                blocks += [dict(out.data.pop(BLOCK)) for out in cell.outputs if BLOCK in out.data]
-        for block in blocks:
-            if block.get("name"):
-                counts[block["kind"]] += 1
-                block["number"] = counts[block["kind"]]
-        chapters.append([*blocks, {"kind": "code", "source": "\n\n".join(code)}])
-    return Document(title, byline, chapters)
-
-
-def figure_stem(block: Block) -> str:
-    return f"S{block['number']:02d}_{block['name']}"
-
-
-def _raw(markup: str, language: str = "html") -> str:
-    return f"```{{={language}}}\n{markup}\n```"
+def _raw(source: str, language: str = "html") -> str:
+    return f"```{{={language}}}\n{source}\n```"
 
 
 def _box(classes: str, text: str) -> str:
     return f"::: {{.{classes}}}\n{text}\n:::"
-
-
-def _code(block: Block) -> str:
-    return html.escape(block["source"]).replace("{", "&#123;").replace("`", "&#96;")
 
 
 def _figure(block: Block, web: bool) -> str:
@@ -142,12 +139,16 @@ def _figure(block: Block, web: bool) -> str:
             f"![**{label}** "
             f"{as_markdown(caption)}](figures/{stem}.png){{width={block['inches'] * 0.88:.1f}in}}"
         )
+    file = stem + block.get("ending", ".svg")
     return _raw(
-        f'<figure><img src="figures/{stem}.svg" '
-        f'style="--inches:{block["inches"]}" '
-        f'alt="{as_html(caption.split(". ")[0])}">'
+        f'<figure data-file="{file}"><img src="figures/{file}" style="--inches:{block["inches"]}" '
+        f'alt="{as_html(caption.split(". ")[0] or label)}">'
         f"<figcaption><b>{label}</b> {as_html(caption)}</figcaption></figure>"
     )
+
+
+def _numeric(block: Block) -> list[bool]:
+    return [block["numeric"][at] for at in block["shown"]]
 
 
 def _narrow_tables(header: list[str], rows: list[list[str]], numeric: list[bool]) -> Iterator[str]:
@@ -165,7 +166,7 @@ def _table_caption(block: Block, rows_shown: int) -> tuple[str, str]:
         return "", caption
     if rows_shown < block["total"]:
         caption += f" The whole table ({count(block['total'], 'row')}) is tables/{name}.csv."
-    elif len(block["header"]) < len(block["saved_numeric"]):
+    elif len(block["header"]) < len(block["numeric"]):
         caption += f" More columns are in tables/{name}.csv."
     return f"Table S{block['number']}.", caption
 
@@ -176,7 +177,7 @@ def _paper_table(block: Block) -> str:
     lead = only_if(label, f"**{label}** ") + as_markdown(caption)
     if not rows:
         return lead if block["rows"] else f"{lead} None."
-    tables = list(_narrow_tables(block["header"], rows, block["numeric"]))
+    tables = list(_narrow_tables(block["header"], rows, _numeric(block)))
     if len(rows) <= _SHORT_TABLE:
         tables = [_typst_block("breakable: false", table) for table in tables]
     return "\n\n".join([_typst_block("sticky: true", lead), *tables])
@@ -187,13 +188,18 @@ def _typst_block(option: str, content: str) -> str:
 
 
 def _web_table(block: Block) -> str:
-    header, rows, numeric = block["header"], block["rows"], block["numeric"]
+    header, rows = block["header"], block["rows"]
     label, caption = _table_caption(block, len(rows))
     body = "<p>None.</p>"
     if rows:
-        body = f'<div class="scrolls">{html_table(header, rows[: block["preview"]], numeric)}</div>'
-    if len(rows) > _SHORT_TABLE:
-        name = block["name"] or "table"
-        body += as_json_script({"name": name, "header": header, "rows": rows, "numeric": numeric})
+        start = html_table(header, rows[: block["preview"]], _numeric(block))
+        body = f'<div class="scrolls">{start}</div>'
+    if rows and (block["name"] or len(rows) > _SHORT_TABLE):
+        body += as_json_script(
+            {
+                key: block[key]
+                for key in ("name", "header", "rows", "shown", "order", "csv", "numeric", "total")
+            }
+        )
     lead = f'<p class="caption"><b>{label}</b> {as_html(caption)}</p>'
     return _raw(f'<div class="report-table">{lead}{body}</div>')

@@ -1,14 +1,12 @@
-"""An IPython kernel that opens no TCP port, and has a chapter's imports ready."""
+"""An IPython kernel that opens no TCP port."""
 
 from typing import Any
 
 from ipykernel import iostream, kernelapp
 
-import analysis.report.page  # noqa: F401 - loaded while the study is still being computed
-
 
 class _Unpiped(iostream.IOPubThread):
-    """The pipe is a loopback port for the output of forked children, and chapters fork none."""
+    """The pipe is a loopback port for the output of forked children, which reports do without."""
 
     def __init__(self, socket: Any, **options: Any) -> None:
         super().__init__(socket, **options | {"pipe": False})

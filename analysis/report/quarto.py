@@ -1,6 +1,5 @@
 """Finding Quarto, and rendering a document with it."""
 
-import io
 import os
 import re
 import shutil
@@ -10,7 +9,6 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from zipfile import ZipFile
 
 from analysis.errors import RunError
 from analysis.paths import ASSETS, PROJECT
@@ -21,7 +19,6 @@ OLDEST = (1, 9)
 FORMATS = {"html": "html", "pdf": "typst", "docx": "docx"}
 _NO_DATA = as_json_script(None).encode()
 _DATA = re.compile(_NO_DATA.replace(b"null", b"[^<]*"))
-_TABLE_TEXT = re.compile(b'styleId="Compact".*?</w:pPr>', re.DOTALL)
 # What activating a conda environment would have set.
 _CONDA_PARTS = {
     "QUARTO_DENO": "bin/deno",
@@ -94,6 +91,9 @@ def render(
 ) -> None:
     """Write `report.NAME` into a version's folder. Quarto litters, so it works in `scratch`."""
     shutil.copytree(folder / "figures", scratch / "figures")
+    if document.logo:
+        (scratch / document.logo).parent.mkdir()
+        shutil.copyfile(folder / document.logo, scratch / document.logo)
     # Quarto ignores a project's settings in a hidden folder, so they head the document. The
     # project file only keeps out any of the user's own from further up.
     (scratch / "_quarto.yml").write_text("project: {type: default}", encoding="utf-8")
@@ -113,18 +113,4 @@ def render(
         title = f"<title>{as_html(document.title)}</title>"
         rendered = rendered.replace(b"<title>cluster-audit</title>", title.encode(), 1)
         rendered = re.sub(_NO_DATA, lambda _: next(held_back), rendered)
-    if name == "docx":
-        rendered = _with_small_tables(rendered)
     (folder / f"report.{name}").write_bytes(rendered)
-
-
-def _with_small_tables(docx: bytes) -> bytes:
-    """Set tables in 7.5 pt, as in the PDF. At the size of the text, their words break apart."""
-    result = io.BytesIO()
-    with ZipFile(io.BytesIO(docx)) as source, ZipFile(result, "w") as target:
-        for part in source.infolist():
-            content = source.read(part)
-            if part.filename == "word/styles.xml":
-                content = _TABLE_TEXT.sub(rb'\g<0><w:rPr><w:sz w:val="15"/></w:rPr>', content)
-            target.writestr(part, content)
-    return result.getvalue()

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import xlsxwriter
 
-from analysis.report.document import Block
-from analysis.report.markup import UNGUARD
+from analysis.report.blocks import Block
+from analysis.versions.tables import UNGUARD
 
 # Larger tables take minutes to write and to open, and are better read from their CSV.
 MOST_ROWS = 200_000
@@ -37,13 +37,13 @@ def write_workbook(folder: Path, tables: Sequence[Block], scratch: Path) -> None
             continue
         sheet = book.add_worksheet(name)
         sheet.freeze_panes(1, 0)
-        sheet.set_column(0, len(table["saved_numeric"]), 16)
+        sheet.set_column(0, len(table["numeric"]), 16)
         with (folder / file).open(encoding="utf-8", newline="") as lines:
             reader = csv.reader(lines)
             sheet.write_row(0, 0, [_text(cell) for cell in next(reader)], bold)
             for at, cells in enumerate(reader, start=1):
                 for column, (cell, is_number) in enumerate(
-                    zip(cells, table["saved_numeric"], strict=True)
+                    zip(cells, table["numeric"], strict=True)
                 ):
                     if cell and is_number:
                         sheet.write_number(at, column, float(cell))

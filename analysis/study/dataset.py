@@ -1,21 +1,23 @@
 """Everything that a params file names, read and checked before any work starts."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from analysis import limits
+from analysis.api.classifier import symbols
 from analysis.data.examples import write_example
-from analysis.data.prepare.cells import Representation, check_representation, representation
-from analysis.data.prepare.layers import Layers, align, identical_samples, preprocess_all
+from analysis.data.prepare.cells import check_representation
+from analysis.data.prepare.layers import Layers, align, prepare
 from analysis.data.read import cells as cell_files
 from analysis.data.read.files import read_matrix
 from analysis.data.read.gene_sets import read_gene_sets
-from analysis.data.read.ids import tcga_patient
+from analysis.data.read.ids import look_up, tcga_patient
 from analysis.data.read.layers import samples_in_rows, settle_orientation
 from analysis.data.samples.outcome import read_outcome
 from analysis.data.samples.tables import (
@@ -24,42 +26,63 @@ from analysis.data.samples.tables import (
     missing_columns,
     read_sample_table,
 )
-from analysis.data.samples.variables import as_labels, as_variables, refuse_stray_words
-from analysis.errors import InputError, Problems, suggestion
+from analysis.data.samples.variables import (
+    as_labels,
+    as_variables,
+    one_spelling,
+    refuse_stray_words,
+)
+from analysis.errors import InputError, Problems, examples, suggestion
 from analysis.methods.clustering.gaudi import checked_grid
+from analysis.methods.clustering.given import given
 from analysis.methods.clustering.snf import check_size
-from analysis.params.model import Cells, Params, TableFile, changed, own_alternatives, subset
-from analysis.params.settings import CellPreprocessing, Preprocessing
+from analysis.params.model import CellStudy, Params, TableFile, changed, own_alternatives, subset
+from analysis.params.settings import Preprocessing
 from analysis.study.inputs import EXAMPLE
 from analysis.study.request import Request
 
 
 @dataclass
 class Dataset:
-    """`annotations` holds only columns that the params name; `chosen` is what each `auto` chose."""
+    """`raw` holds the layers to cluster, as read, and `shown` those that are only shown.
+
+    `annotations` has only columns that the params name, and `chosen` what each `auto` came to.
+    """
 
     annotations: pd.DataFrame = field(default_factory=pd.DataFrame)
+    labels: pd.Series | None = None
+    sex: pd.Series | None = None
     gene_sets: dict[str, dict[str, list[str]]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     chosen: dict[str, Any] = field(default_factory=dict)
-    layers: Layers = field(default_factory=Layers)
     raw: dict[str, pd.DataFrame] = field(default_factory=dict)
+    shown: dict[str, pd.DataFrame] = field(default_factory=dict)
     samples_in: dict[str, str] = field(default_factory=dict)
-    identical: dict[str, list[list[str]]] = field(default_factory=dict)
+    tables: list[SampleTable] = field(default_factory=list)
     patients: pd.Series | None = None
     outcome: pd.DataFrame | None = None
     covariates: pd.DataFrame = field(default_factory=pd.DataFrame)
     cell_file: cell_files.Outline | None = None
-    selected: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=int))
-    tables: list[SampleTable] = field(default_factory=list)
-    batch: str | None = None
+    cohorts: dict[str, "Dataset"] = field(default_factory=dict)
 
-    def batch_of(self, samples: pd.Index) -> pd.Series | None:
-        """Look the batch up afresh, since another choice of layers can bring in other samples."""
-        if self.batch is None:
-            return None
-        column = join_tables(list(samples), self.tables, [self.batch])[0]
-        return as_variables(column, [self.batch])[self.batch]
+    def preparation(self, params: Params) -> dict[str, Any]:
+        """Return the arguments of `prepare`. Other params can bring in other samples."""
+        batch = None
+        if params.batch and any(layer.correct_batch for layer in params.layers.values()):
+            samples = align(self.raw_for(params), preprocessing(params), params.missing_layers)[
+                1
+            ].samples
+            batch = as_labels(
+                join_tables(list(samples), self.tables, [params.batch])[0][params.batch]
+            )
+        settings = {name: used.model_dump() for name, used in preprocessing(params).items()}
+        return {"per_layer": settings, "batch": batch, "missing_layers": params.missing_layers}
+
+    def raw_for(self, params: Params) -> dict[str, pd.DataFrame]:
+        return {name: self.raw[name] for name in params.clustered}
+
+    def prepared(self, params: Params) -> Layers:
+        return prepare(self.raw_for(params), **self.preparation(params))
 
 
 class Files:
@@ -91,89 +114,139 @@ def load_dataset(params: Params, files: Files) -> Dataset:
             _load_cells(data, params, params.cells, files)
         else:
             _load_layers(data, params, files)
+        if params.clusters and params.clusters.path:
+            options = subset(TableFile, params.clusters).model_dump()
+            tables = [read_sample_table(files[params.clusters.path], **options)]
+            if lacking := missing_columns(tables, [params.clusters.column]):
+                raise InputError(lacking[0])
+            found, notes = join_tables(
+                list(data.annotations.index), tables, [params.clusters.column]
+            )
+            data.labels, data.notes = found.iloc[:, 0], data.notes + notes
+        if data.labels is not None:
+            data.labels = one_spelling(as_labels(data.labels))
+            given(data.labels, pd.DataFrame, 0)  # refuses what cannot be labels
+    for name in params.validation:
+        with problems.collect():
+            data.cohorts[name] = cohort = load_dataset(params.of_cohort(name), files)
+            for layer in set(cohort.raw) & set(data.raw):
+                if (
+                    symbols(cohort.raw[layer].columns)
+                    .intersection(symbols(data.raw[layer].columns))
+                    .empty
+                ):
+                    raise InputError(
+                        f"validation.{name}: its {layer} has {examples(cohort.raw[layer], 3)}, but "
+                        "the "
+                        f"study's has {examples(data.raw[layer], 3)}. Give the features the same "
+                        "names."
+                    )
     problems.raise_any()
     return data
 
 
 def preprocessing(params: Params) -> dict[str, Preprocessing]:
-    return {name: subset(Preprocessing, layer) for name, layer in params.layers.items()}
+    return {name: subset(Preprocessing, layer) for name, layer in params.clustered.items()}
 
 
 def _load_layers(data: Dataset, params: Params, files: Files) -> None:
-    problems, matrices, tables = Problems(), {}, []
+    problems, matrices = Problems(), {}
     for name, layer in sorted(params.layers.items()):
         with problems.collect():
             options = subset(TableFile, layer).model_dump()
             matrices[name] = read_matrix(
                 files[layer.path], modality=layer.modality, columns=layer.columns, **options
             )
-    columns, survival = _named_columns(params), params.survival
     if params.samples:
         for path in params.samples.path:
             with problems.collect():
                 options = subset(TableFile, params.samples).model_dump()
-                tables.append(read_sample_table(files[path], **options))
-        if len(tables) == len(params.samples.path):
-            problems.messages += missing_columns(tables, columns)
+                data.tables.append(read_sample_table(files[path], **options))
+        if len(data.tables) == len(params.samples.path):
+            problems.messages += missing_columns(data.tables, _named_columns(params))
     problems.raise_any()
-    data.tables, data.batch = tables, params.batch
 
-    given = {
+    asked = {
         name: None if (s := layer.samples_in) == "auto" else s
         for name, layer in params.layers.items()
     }
-    known = [name for table in tables for name in table.candidate_ids()]
-    for name, axis in settle_orientation(matrices, given, known).items():
+    known = [name for table in data.tables for name in table.candidate_ids()]
+    for name, axis in sorted(settle_orientation(matrices, asked, known).items()):
         with problems.collect():
-            matrix = matrices.pop(name)
-            data.raw[name] = samples_in_rows(matrix, axis)
-            data.samples_in[name] = axis
+            data.raw[name], data.samples_in[name] = samples_in_rows(matrices.pop(name), axis), axis
+            if not asked[name]:
+                data.chosen[f"layers.{name}.samples_in"] = axis
     problems.raise_any()
 
-    frames, alignment = align(data.raw, preprocessing(params))
-    samples = next(iter(frames.values())).index
-    data.identical = identical_samples(frames)
-    known_about = pd.DataFrame(index=samples)
-    if tables:
-        known_about, notes = join_tables(list(samples), tables, columns)
+    frames, alignment = align(data.raw_for(params), preprocessing(params), params.missing_layers)
+    samples = alignment.samples
+    for name in sorted(set(params.layers) - set(params.clustered)):
+        with problems.collect():
+            settings = subset(Preprocessing, params.layers[name])
+            data.shown[name] = _shown_layer(name, data.raw.pop(name), settings, samples)
+    with problems.collect():
+        _describe_samples(data, params, samples)
+    with problems.collect():
+        _check_sizes(
+            params, len(set.intersection(*(set(frame.index) for frame in frames.values())))
+        )
+    problems.raise_any()
+
+
+def _shown_layer(
+    name: str, raw: pd.DataFrame, settings: Preprocessing, samples: pd.Index
+) -> pd.DataFrame:
+    if len(found := look_up(samples, raw.index)) < limits.MIN_SAMPLES:
+        raise InputError(
+            f"{name}: has only {len(found)} of the clustered samples. Its ids look like "
+            f"{examples(raw.index, 3)}, and theirs like {examples(samples, 3)}. Rename them."
+        )
+    frame = raw.loc[list(found.values())].set_axis(list(found))
+    own = settings.changed(top_features="all", scale=False, sex_linked="keep", correct_batch=False)
+    return prepare({name: frame}, **own.model_dump())[name].reindex(samples)
+
+
+def _describe_samples(data: Dataset, params: Params, samples: pd.Index) -> None:
+    problems, survival, known = Problems(), params.survival, pd.DataFrame(index=samples)
+    if data.tables:
+        columns = _named_columns(params)
+        known, notes = join_tables(list(samples), data.tables, columns)
         data.notes += notes
-    data.annotations = as_variables(known_about[params.annotations], params.categories)
+        if sex := _sex_column([name for table in data.tables for name in table.text]):
+            with suppress(InputError):  # nobody named this column, so it must not stop the study
+                data.sex = as_labels(join_tables(list(samples), data.tables, [sex])[0][sex]).rename(
+                    "sex"
+                )
+    data.annotations = as_variables(known[params.annotations], params.categories)
     data.covariates = as_variables(
-        known_about[survival.adjust_for if survival else []], params.categories
+        known[survival.adjust_for if survival else []], params.categories
     )
+    if params.clusters and not params.clusters.path:
+        data.labels = known[params.clusters.column]
     declared = params.samples and params.samples.patient
-    patients = (
-        as_labels(known_about[declared]) if declared else samples.to_series().map(tcga_patient)
-    )
+    patients = as_labels(known[declared]) if declared else samples.to_series().map(tcga_patient)
     if patients.dropna().duplicated().any():
-        data.patients = patients.fillna("\0" + samples.to_series())
-    where = " and ".join(table.name for table in tables)
+        data.patients = patients
+    where = " and ".join(table.name for table in data.tables)
     for column in sorted({*params.annotations, *data.covariates} - set(params.categories)):
         with problems.collect():
-            refuse_stray_words(known_about[column], where)
+            refuse_stray_words(known[column], where)
     if survival:
         with problems.collect():
             data.outcome, notes = read_outcome(
-                known_about[survival.time],
-                known_about[survival.event],
-                start=known_about[survival.start] if survival.start else None,
+                known[survival.time],
+                known[survival.event],
+                start=known[survival.start] if survival.start else None,
                 patients=data.patients,
                 event_value=survival.event_value,
                 where=where,
             )
             data.notes += notes
-    with problems.collect():
-        batch = data.annotations[params.batch] if params.batch else None
-        data.layers = preprocess_all(frames, alignment, preprocessing(params), batch)
-    with problems.collect():
-        _check_sizes(params, len(samples))
     problems.raise_any()
-    for name in data.samples_in:
-        if params.layers[name].samples_in == "auto":
-            data.chosen[f"layers.{name}.samples_in"] = data.samples_in[name]
-    data.chosen |= {
-        f"layers.{c.layer}.{c.setting}": c.value for c in data.layers.choices.itertuples()
-    }
+
+
+def _sex_column(names: Iterable[object]) -> str | None:
+    return next((str(name) for name in names if str(name).casefold() in ("sex", "gender")), None)
 
 
 def _named_columns(params: Params) -> list[str]:
@@ -182,23 +255,25 @@ def _named_columns(params: Params) -> list[str]:
         *params.categories,
         params.samples.patient if params.samples else None,
     ]
+    if params.clusters and not params.clusters.path:
+        named.append(params.clusters.column)
     if survival := params.survival:
         named += [*survival.time, survival.event, survival.start, *survival.adjust_for]
     return list(dict.fromkeys(filter(None, named)))
 
 
-def _check_sizes(params: Params, n: int) -> None:
+def _check_sizes(params: Params, n_whole: int) -> None:
     """Refuse now what a method would refuse in the middle of the run."""
     for tried in (params, *(changed(params, *choice) for choice in own_alternatives(params))):
         try:
-            checked_grid(tried.integration, n)
-            uses_all = tried.integration.method == "snf"
-            check_size(tried.snf, n if uses_all else min(n, limits.MAX_SNF_SAMPLES))
+            if n_whole >= limits.MIN_SAMPLES:
+                checked_grid(tried.integration, n_whole)
+                check_size(tried.snf, min(n_whole, limits.MAX_SNF_SAMPLES))
         except InputError as error:
             raise InputError(str(error) if tried is params else f"alternatives: {error}") from None
 
 
-def _load_cells(data: Dataset, params: Params, cells: Cells, files: Files) -> None:
+def _load_cells(data: Dataset, params: Params, cells: CellStudy, files: Files) -> None:
     name, problems = files.name(cells.path), Problems()
     data.cell_file = file = cell_files.read_outline(
         files[cells.path], cells.use_rep, cells.modality
@@ -207,37 +282,24 @@ def _load_cells(data: Dataset, params: Params, cells: Cells, files: Files) -> No
     file.obs.index = cell_files.unique_names(file.obs)
     problems.messages += [
         f"{name}: obs has no {column!r}. {suggestion(column, file.obs.columns)}"
-        for column in params.annotations
+        for column in _named_columns(params)
         if column not in file.obs
     ]
     with problems.collect():
-        use_rep = check_representation(file, cells.use_rep, name)
-        if cells.use_rep == "auto":
-            data.chosen["cells.use_rep"] = use_rep
+        check_representation(file, cells.use_rep, name)
     with problems.collect():
-        selected = cell_files.select_cells(file.obs, cells.select, name)
-        data.selected = selected[np.argsort(file.obs.index[selected].to_numpy(), kind="stable")]
+        selected = file.obs.iloc[cell_files.select_cells(file.obs, cells.select, name)]
         if len(selected) < limits.MIN_SAMPLES:
             raise InputError(
                 f"{name}: has {len(selected)} cells to cluster, and it takes {limits.MIN_SAMPLES}. "
                 "Widen `cells.select`, or use a larger file."
             )
     problems.raise_any()
-    data.annotations = as_variables(file.obs[params.annotations], params.categories)
+    data.annotations = as_variables(selected[params.annotations], params.categories)
+    if params.clusters and not params.clusters.path:
+        data.labels = selected[params.clusters.column]
+    if sex := _sex_column(selected):
+        data.sex = as_labels(selected[sex]).rename("sex")
     data.notes += file.notes
     if n_repeats:
-        data.notes.append(
-            f"Cells that repeat another's name, and were given a suffix: {n_repeats:,}."
-        )
-
-
-def cell_representation(data: Dataset, cells: Cells, files: Files) -> Representation:
-    assert data.cell_file is not None
-    return representation(
-        data.cell_file,
-        lambda counts: cell_files.read_counts(files[cells.path], cells.modality, unscaled=counts),
-        cells.use_rep,
-        subset(CellPreprocessing, cells),
-        files.name(cells.path),
-        data.selected,
-    )
+        data.notes.append(f"{n_repeats:,} cells repeat another's name, and were given a suffix.")

@@ -15,6 +15,8 @@ from analysis.params.model import Params
 from analysis.paths import expand, split_pattern
 
 EXAMPLE = "example:"
+# Where a version keeps the user's own notebooks, notes and logo.
+ARCHIVE = "sources"
 # Beside the versions and not in them, because even a relative path can give away a user's name.
 _LOCATIONS = ".locations.json"
 
@@ -105,6 +107,8 @@ def _recorded_hashes(params_path: Path) -> dict[str, str]:
 
 def _moved(name: str, digest: str, version: Path, data: Path | None) -> Path:
     """Find a version's input under `data` by its hash, or else where it was when last used."""
+    if (archived := version / ARCHIVE / name).is_file():
+        return archived
     if data is not None:
         candidates = sorted([data, *data.rglob("*")], key=lambda path: path.name != name)
         if split_pattern(Path(name))[1]:

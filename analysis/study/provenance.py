@@ -10,7 +10,7 @@ from typing import NamedTuple
 from analysis.compute import software
 from analysis.paths import PROJECT
 from analysis.study.request import Request
-from analysis.versions.folders import Version
+from analysis.versions.folders import Version, list_versions
 
 
 class Check(NamedTuple):
@@ -30,10 +30,11 @@ class Provenance:
     history: Sequence[Version] = field(default_factory=list)
 
 
-def gather(request: Request) -> Provenance:
-    return Provenance(
-        request.hashes, dict(software.versions()), _git_state(request.path), request.overridden
-    )
+def gather(request: Request, report_folder: Path | None = None) -> Provenance:
+    """Git is asked only for a version that is being made: a stranger's repository can run code."""
+    git = _git_state(request.path) if report_folder and not request.is_stored else None
+    history = list_versions(report_folder) if report_folder else []
+    return Provenance(request.hashes, dict(software.versions()), git, request.overridden, history)
 
 
 def _git_state(params_path: Path) -> dict[str, str | bool] | None:

@@ -8,7 +8,7 @@ from typing import Any
 from analysis.params.file import load_params, resolve
 from analysis.params.model import Params
 from analysis.study.inputs import InputFile, find_inputs
-from analysis.versions.folders import Version
+from analysis.versions.folders import MANIFEST, Version
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,11 @@ class Request:
     @property
     def hashes(self) -> dict[str, str]:
         return dict(sorted((file.name, file.sha256) for file in self.inputs.values()))
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether the params file is a version's own."""
+        return self.path.with_name(MANIFEST).exists()
 
     def resolved(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
         names = {path: file.name for path, file in self.inputs.items()}

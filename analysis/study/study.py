@@ -1,312 +1,203 @@
-"""One study's results, each computed when first asked for. None means that it does not apply."""
+"""One study: its params, its data, and the results that its chapters have made, by name."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
-from functools import cached_property, wraps
-from typing import Any
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from analysis import limits
-from analysis.compute.tasks import Runner, using
-from analysis.data.prepare.cells import Representation, log_normalised
-from analysis.data.read import cells as cell_files
 from analysis.errors import InputError
-from analysis.methods.audit import verdict as audit
-from analysis.methods.audit.null import NullTest, null_test
-from analysis.methods.clustering import embedding
-from analysis.methods.clustering.gaudi import GaudiFit, gaudi
-from analysis.methods.clustering.leiden import leiden_sweep
-from analysis.methods.clustering.leiden_result import LeidenSweep
-from analysis.methods.clustering.snf import FusionFit, snf
-from analysis.methods.components import joint_components
-from analysis.methods.explain import enrichment
-from analysis.methods.explain.annotations import Associations, associate
-from analysis.methods.explain.markers import Markers, Measured, find_markers
-from analysis.methods.explain.metagenes import Attribution, attribute
+from analysis.limits import MIN_SAMPLES
 from analysis.methods.partitions import NOISE
-from analysis.methods.stability import Stability, at_most
-from analysis.methods.survival.compare import Survival, compare_survival
-from analysis.methods.survival.cox import Cox, cox_model
-from analysis.study import alternatives, provenance
-from analysis.study.dataset import Dataset, Files, cell_representation, load_dataset
-from analysis.study.decisions import decisions
+from analysis.study.dataset import Dataset, Files, load_dataset
+from analysis.study.names import checked_names
+from analysis.study.provenance import Provenance
 from analysis.study.request import Request
-from analysis.versions.changes import Changes, Snapshot, compare, stored_snapshot
 
-
-def result[T](compute: Callable[["Study"], T]) -> cached_property[T]:
-    """Compute once, on the study's runner."""
-
-    @wraps(compute)
-    def on_runner(study: "Study") -> T:
-        with using(study.runner):
-            return compute(study)
-
-    return cached_property(on_runner)
+if TYPE_CHECKING:
+    from analysis.api.classifier import Classifier
+    from analysis.api.validation import Validation
+    from analysis.data.prepare.cells import Cells
+    from analysis.data.prepare.layers import Layers
+    from analysis.methods.audit.findings import Findings
+    from analysis.methods.audit.levels import Tree
+    from analysis.methods.clustering.base import Clustering
+    from analysis.methods.clustering.gaudi import GaudiFit
+    from analysis.methods.clustering.leiden_result import LeidenSweep
+    from analysis.methods.explain.annotations import Associations
+    from analysis.methods.explain.enrichment import Enrichment
+    from analysis.methods.explain.markers import Markers
+    from analysis.methods.explain.metagenes import Attribution
+    from analysis.methods.survival.compare import Survival
+    from analysis.methods.survival.cox import Cox
 
 
 class Study:
-    def __init__(self, request: Request) -> None:
-        self.request, self.provenance = request, provenance.gather(request)
-        self.params = params = request.params
-        self.runner = Runner()
-        self.files = Files(request)
-        self.data: Dataset = load_dataset(params, self.files)
-        self.layers, self.outcome = self.data.layers or None, self.data.outcome
-        self.unit = "cell" if params.cells else "sample"
-        self.uses_snf = bool(params.layers) and params.integration.method == "snf"
-        self.n_genes = self.data.cell_file.n_genes if self.data.cell_file else 0
+    """A chapter keeps a result by setting an attribute, and any other reads it by that name.
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Hand notebooks the results, without the files or their raw contents."""
-        return vars(self) | {
-            "request": None,
-            "files": None,
-            "runner": Runner(1),
-            "data": replace(self.data, raw={}, cell_file=None),
+    `make` runs the chapter that sets a name, if that has not run yet. The results below are None
+    where their chapter does not apply.
+    """
+
+    layers: Layers | None
+    cells: Cells | None
+    clustering: Clustering
+    tree: Tree | None
+    gaudi: GaudiFit | None
+    audit: Findings
+    contributions: pd.DataFrame | None
+    handful: list[str] | None
+    metagenes: Attribution | None
+    leiden: LeidenSweep | None
+    survival: Survival | None
+    cox: Cox | None
+    associations: Associations | None
+    markers: Markers | None
+    enrichment: Enrichment | None
+    mutations: pd.DataFrame | None
+    classifier: Classifier | None
+    validation: dict[str, Validation] | None
+    sensitivity: pd.DataFrame | None
+    decisions: pd.DataFrame | None
+
+    def __init__(
+        self, request: Request, provenance: Provenance, make: Callable[[str], None]
+    ) -> None:
+        self.request, self.params, self.provenance = request, request.params, provenance
+        self.files, self.unit = Files(request), "cell" if request.params.cells else "sample"
+        self._make = make
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and not hasattr(Study, name):
+            self._make(name)
+        if name in vars(self):
+            return vars(self)[name]
+        if name in ("clustering", "audit"):
+            raise InputError(
+                f"No chapter sets study.{name}. One that replaces a built-in must do so."
+            )
+        if name in Study.__annotations__:
+            return None
+        raise AttributeError(f"No chapter sets study.{name}.")
+
+    def settings(self, section: str, *without: str) -> dict[str, Any]:
+        """Return a section of the params, as keywords for the call that takes it."""
+        found: dict[str, Any] = getattr(self.params, section).model_dump(exclude=set(without))
+        return found
+
+    @cached_property
+    def data(self) -> Dataset:
+        return load_dataset(self.params, self.files)
+
+    @property
+    def prepared(self) -> Any:
+        """The layers or the cells, whichever this study has."""
+        if (found := self.cells if self.params.cells else self.layers) is None:
+            raise InputError("No chapter sets study.layers or study.cells. The Data chapter must.")
+        return found
+
+    @property
+    def samples(self) -> pd.Index:
+        found: pd.Index = (
+            self.prepared.points.index
+            if self.params.cells
+            else next(iter(self.prepared.values())).index
+        )
+        return found
+
+    @property
+    def cell_path(self) -> Path:
+        assert self.params.cells is not None
+        return self.files[self.params.cells.path]
+
+    @property
+    def has_whole_samples(self) -> bool:
+        """Whether enough samples have every layer for GAUDI."""
+        return bool(self.params.layers) and (self.completeness == 1).sum() >= MIN_SAMPLES
+
+    @property
+    def mutation_layers(self) -> dict[str, pd.DataFrame]:
+        """The layers of 0/1 calls, whether or not they are clustered on."""
+        layers = {**(self.layers or {}), **self.data.shown}
+        return {
+            name: f
+            for name, f in layers.items()
+            if np.isin(np.nan_to_num(f.to_numpy()), (0, 1)).all()
         }
 
-    # The clusterings.
-
-    @result
-    def fit(self) -> GaudiFit | None:
-        if not self.params.layers:
-            return None
-        settings = self.params.integration.model_dump(exclude={"method"})
-        return gaudi(self.data.layers, seed=self.params.seed, **settings)
-
-    @result
-    def fusion(self) -> FusionFit | None:
-        if not self.params.layers:
-            return None
-        rows = at_most(limits.MAX_SNF_SAMPLES, len(self.data.annotations), self.params.seed)
-        layers = {name: frame.iloc[rows] for name, frame in self.data.layers.items()}
-        return snf(layers, seed=self.params.seed, **self.params.snf.model_dump())
-
     @property
-    def methods(self) -> tuple[str, str]:
-        """The names of the study's method and of the second opinion."""
-        return ("SNF", "GAUDI") if self.uses_snf else ("GAUDI", "SNF")
-
-    @property
-    def clustering(self) -> GaudiFit | FusionFit | None:
-        return self.fusion if self.uses_snf else self.fit
-
-    @result
-    def second_opinion(self) -> pd.Series | None:
-        other = self.fit if self.uses_snf else self.fusion
-        return other.clusters if other else None
-
-    @result
-    def cells(self) -> Representation | None:
-        if self.params.cells is None:
-            return None
-        return cell_representation(self.data, self.params.cells, self.files)
-
-    @result
-    def points(self) -> pd.DataFrame:
-        """What Leiden clusters."""
-        if self.cells:
-            return pd.DataFrame(self.cells.points, index=self.annotations.index)
-        return joint_components(self.data.layers)
-
-    @result
-    def leiden(self) -> LeidenSweep:
-        points = self.points
-        return leiden_sweep(points.to_numpy(), points.index, self.params.leiden, self.params.seed)
-
-    @result
-    def clusters(self) -> pd.Series:
-        """The study's clusters, which every later chapter describes."""
-        found = (
-            self.clustering.clusters if self.clustering else self.leiden.labels[self.leiden.shown]
-        )
-        return found.rename("cluster").rename_axis("sample")
-
-    @result
     def annotations(self) -> pd.DataFrame:
-        return self.data.annotations.iloc[self.cells.kept] if self.cells else self.data.annotations
-
-    @result
-    def picture(self) -> pd.DataFrame:
-        """Two coordinates for each sample, NaN for those that a large study does not draw."""
-        if self.fit:
-            return self.fit.factors
-        assert self.cells is not None
-        assert self.data.cell_file is not None
-        stored = self.data.cell_file.representations.get("X_umap")
-        if stored is not None and stored.shape[1] == 2:
-            drawn = pd.DataFrame(stored[self.cells.kept], columns=["UMAP1", "UMAP2"])
-        else:
-            points = self.cells.points[:, : self.params.leiden.n_components].astype(np.float32)
-            drawn = embedding.picture(points, self.params.leiden.n_neighbors, self.params.seed)
-        return drawn.reindex(range(len(self.clusters))).set_axis(self.clusters.index).astype(float)
-
-    @result
-    def assignments(self) -> pd.DataFrame:
-        if self.stability and self.uses_snf:
-            confidence = self.stability.per_sample
-        else:
-            confidence = (
-                self.fit.confidence if self.fit else self.leiden.per_cell[self.leiden.shown]
-            ).to_numpy()
-        table = self.clusters.reset_index().assign(confidence=confidence)
-        return table.join(self.picture.reset_index(drop=True))
-
-    # Whether they are real.
-
-    @result
-    def null(self) -> NullTest | None:
-        if not (self.clustering and self.params.audit.n_null):
-            return None
-        return null_test(self.data.layers, self.clustering, n_null=self.params.audit.n_null)
-
-    @result
-    def stability(self) -> Stability | None:
-        settings = self.params.audit.model_dump()
-        if self.clustering is None:
-            return None
-        return audit.cluster_stability(self.data.layers, self.clustering, **settings)
-
-    @result
-    def contributions(self) -> pd.DataFrame | None:
-        if self.clustering is None or len(self.data.layers) == 1:
-            return None
-        return audit.layer_contributions(self.data.layers, self.clustering)
-
-    @result
-    def verdict(self) -> audit.Verdict:
-        if self.stability:
-            p_value = self.null.p_value if self.null else None
-            return audit.judge(self.stability.clusters, p_value, self.params.audit.n_null)
-        sweep, n_null = self.leiden, self.params.leiden.n_null
-        clusters = sweep.clusters[sweep.clusters.resolution == sweep.shown].reset_index(drop=True)
-        p_value = (
-            float(sweep.summary.set_index("resolution").null_p[sweep.shown]) if n_null else None
-        )
-        return audit.judge(
-            clusters.drop(columns="resolution").rename(columns={"n_cells": "n"}), p_value, n_null
-        )
-
-    @result
-    def sensitivity(self) -> pd.DataFrame | None:
-        if not self.params.alternatives:
-            return None
-        if self.clustering:
-            return alternatives.for_layers(self.params, self.data, self.clustering)
-        return alternatives.for_cells(self.params, self.data, self.points, self.leiden)
-
-    # What they mean.
-
-    @result
-    def metagenes(self) -> Attribution | None:
-        if self.fit is None:
-            return None
-        return attribute(self.data.layers, self.fit, **self.params.metagenes.model_dump())
-
-    @result
-    def survival(self) -> Survival | None:
-        if self.data.outcome is None or self.params.survival is None or self.fit is None:
-            return None
-        count = self.params.survival.n_permutations
-        return compare_survival(
-            self.data.outcome, self.clusters, self.fit.sweep_labels, count, self.params.seed
-        )
-
-    @result
-    def cox(self) -> Cox | None:
-        if self.survival is None:
-            return None
-        return cox_model(self.survival.patients, self.data.covariates)
-
-    @result
-    def associations(self) -> Associations | None:
-        if not self.params.annotations:
-            return None
-        return associate(self.clusters, self.annotations, self.params.seed)
-
-    @result
-    def markers(self) -> Markers | None:
-        measured = {
-            name: Measured(frame.to_numpy(), frame.columns)
-            for name, frame in self.data.layers.items()
-        }
-        if self.cells and self.params.cells and self.n_genes:
-            source = self.params.cells
-            adata = cell_files.read_counts(self.files[source.path], source.modality, unscaled=True)
-            values = log_normalised(adata.X[self.cells.kept])
-            expressed = np.flatnonzero(np.asarray((values != 0).sum(0)).ravel() >= 3)
-            measured["genes"] = Measured(values[:, expressed], adata.var_names[expressed])
-        return find_markers(measured, self.clusters.to_numpy()) if measured else None
-
-    @result
-    def enrichment(self) -> enrichment.Enrichment | None:
-        if not (self.data.gene_sets and self.markers):
-            return None
-        queries = enrichment.marker_queries(self.markers.table)
-        if self.metagenes:
-            queries += enrichment.metagene_queries(self.metagenes.features)
-        return enrichment.enrich(queries, self.markers.measured, self.data.gene_sets)
-
-    # The record.
-
-    @result
-    def resolved(self) -> dict[str, Any]:
-        return self.request.resolved(self.data.chosen)
+        return self.data.annotations.reindex(self.samples)
 
     @property
-    def snapshot(self) -> Snapshot:
-        stable = self.metagenes.features.query("stable") if self.metagenes else None
-        features = set() if stable is None else set(zip(stable.layer, stable.feature, strict=True))
-        origin = self.provenance
-        return Snapshot(
-            "this version",
-            self.resolved,
-            origin.inputs,
-            origin.software,
-            self.results,
-            self.clusters,
-            features,
-        )
+    def batch(self) -> pd.Series | None:
+        return self.annotations[self.params.batch] if self.params.batch else None
 
-    @result
-    def changes(self) -> Changes | None:
-        """What differs from the latest earlier version that can still be read."""
-        for version in reversed(self.provenance.history):
-            with suppress(InputError):
-                return compare(stored_snapshot(version), self.snapshot)
-        return None
+    @property
+    def patients(self) -> pd.Series | None:
+        """Whose each sample or cell is, where that is declared."""
+        donor = self.params.cells and self.params.cells.donor
+        return self.annotations[donor] if donor else self.data.patients
 
-    @result
-    def decisions(self) -> pd.DataFrame:
-        chosen = dict(self.data.chosen)
-        if self.fit and self.fusion and self.metagenes:
-            chosen |= {
-                "integration.min_pts": self.fit.min_pts,
-                "integration.min_pts_grid": self.fit.recipe.grid,
-                "snf.n_clusters": int(self.fusion.clusters.max()),
-                "metagenes.spread": self.metagenes.settings.spread,
-                "metagenes.screen": self.metagenes.settings.screen,
-            }
-        if self.cells and self.cells.preprocessing:
-            chosen["cells.min_genes"] = self.cells.preprocessing.min_genes
-        return decisions(self.params, chosen, len(self.clusters))
+    @property
+    def clusters(self) -> pd.Series:
+        return self.clustering.clusters.rename_axis("sample")
 
-    @result
+    def with_names(self, clustering: Clustering) -> Clustering:
+        """Attach the params' names, unless one would land on other samples than before."""
+        return checked_names(clustering, self.params.cluster_names, self.provenance.history)
+
+    @property
+    def names(self) -> dict[int, str]:
+        """Every cluster's name, which is its number unless it was given another."""
+        return {c: self.clustering.names.get(c, str(c)) for c in range(1, self.clusters.max() + 1)}
+
+    def named(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Put the clusters' names, if any has one, beside their numbers in a table."""
+        table = table.copy()
+        for column in ("cluster", "cluster_a", "cluster_b"):
+            if (
+                self.clustering.names
+                and column in table
+                and (name := column.replace("cluster", "name")) not in table
+            ):
+                table.insert(list(table).index(column) + 1, name, table[column].map(self.names))
+        return table
+
+    @property
+    def assignments(self) -> pd.DataFrame:
+        own = self.clustering.confidence
+        confidence = self.audit.stability.per_sample if own is None else own.to_numpy()
+        table = self.clusters.reset_index().assign(confidence=confidence * self.completeness)
+        return self.named(table.join(self.clustering.picture.reset_index(drop=True)))
+
+    @property
+    def completeness(self) -> np.ndarray:
+        """A sample's confidence is scaled by the root of the share of the layers that it has."""
+        has = [frame.iloc[:, 0].notna() for frame in (self.layers or {}).values()]
+        return np.sqrt(np.mean(has, axis=0)) if has else np.ones(len(self.samples))
+
+    @property
     def results(self) -> dict[str, Any]:
         """The contents of results.json."""
-        fit = None if self.uses_snf else self.fit
+        audit, own = self.audit, self.clustering.results
+        validation = {name: found.verdict for name, found in (self.validation or {}).items()}
         return {
-            "verdict": self.verdict.overall,
+            "verdict": audit.verdict,
+            "method": self.clustering.method,
             "n_samples": len(self.clusters),
             "n_clusters": int(self.clusters.max()),
-            "n_noise": int((self.clusters == NOISE).sum()) if self.clustering else None,
-            "min_pts": fit.min_pts if fit else None,
-            "silhouette": fit.silhouette if fit and np.isfinite(fit.silhouette) else None,
-            "null_p": self.verdict.p_value,
+            "n_noise": None if self.params.cells else int((self.clusters == NOISE).sum()),
+            "min_pts": own.get("min_pts"),
+            "silhouette": own.get("silhouette"),
+            "null_p": audit.null.p_value if audit.null else None,
             "survival_p": self.survival.p_value if self.survival else None,
-            "recommended_resolution": self.leiden.recommended,
+            "recommended_resolution": self.leiden.recommended if self.leiden else None,
+            "borderline": audit.borderline,
+            "confounded_by": ", ".join(audit.causes.cause[audit.causes.explains != ""]) or None,
+            "validation": validation or None,
         }

@@ -1,5 +1,6 @@
 """What differs between two versions."""
 
+import copy
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,9 +11,24 @@ import yaml
 from analysis.errors import InputError, examples
 from analysis.methods.partitions import NOISE, adjusted_rand, match_clusters
 from analysis.params.file import CHOSEN
-from analysis.report.markup import from_spreadsheets
-from analysis.study.decisions import spell
+from analysis.params.model import assign
+from analysis.params.settings import spell
 from analysis.versions.folders import Version
+from analysis.versions.tables import read_csv
+
+_METHODS = {"gaudi": "GAUDI", "snf": "SNF", "leiden": "Leiden", "given": "supplied labels"}
+_WORDS = {
+    "title": "Title",
+    "integration.method": "Method",
+    "result method": "The chosen method",
+    "result verdict": "The verdict",
+    "result n_samples": "The number of samples",
+    "result n_clusters": "The number of clusters",
+    "result n_noise": "The number of samples in no cluster",
+    "result null_p": "The rotation test's p",
+    "result survival_p": "Survival's p",
+    "result confounded_by": "What confounds the clusters",
+}
 
 
 @dataclass(frozen=True)
@@ -43,7 +59,12 @@ class Changes:
     metagenes: pd.DataFrame
 
     def lines(self) -> list[str]:
-        lines = [f"{v.what}: {v.before} → {v.after}" for v in self.values.itertuples()]
+        """List the causes, such as settings and inputs, and then their effects."""
+        lines = [
+            f"{v.what} changed from {v.before} to {v.after}"
+            + f", because: {v.because}" * bool(v.because)
+            for v in self.values.itertuples()
+        ]
         if self.n_added or self.n_removed:
             lines.append(f"Samples added: {self.n_added:,}; removed: {self.n_removed:,}")
         if len(self.moved):
@@ -57,18 +78,13 @@ class Changes:
 
 
 def read_table(version: Version, name: str) -> pd.DataFrame:
-    """Read a version's table as text."""
-    path = version.folder / "tables" / f"{name}.csv"
-    try:
-        return from_spreadsheets(pd.read_csv(path, dtype=str, keep_default_na=False))
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path}: cannot be read ({error}). Restore the version folder.") from None
+    return read_csv(version.folder / "tables" / f"{name}.csv")
 
 
 def stored_snapshot(version: Version) -> Snapshot:
     manifest, stable = version.manifest, set()
     try:
-        if "tables/metagenes.csv" in manifest["outputs"]:
+        if (version.folder / "tables/metagenes.csv").exists():
             table = read_table(version, "metagenes").query("stable == 'True'")
             stable = set(zip(table.layer, table.feature, strict=True))
         clusters = read_table(version, "clusters").set_index("sample").cluster.astype(int)
@@ -95,15 +111,36 @@ def stored_snapshot(version: Version) -> Snapshot:
 
 
 def compare(before: Snapshot, after: Snapshot) -> Changes:
-    values = [
+    causes = [
         *_differences(
-            "", *({k: v for k, v in s.params.items() if k != CHOSEN} for s in (before, after))
+            "",
+            *(
+                {k: v for k, v in _as_asked(s.params).items() if k != "because"}
+                for s in (before, after)
+            ),
         ),
         *_differences(
             "input ", *({k: v[:12] for k, v in s.inputs.items()} for s in (before, after))
         ),
         *_differences("software ", before.software, after.software),
-        *_differences("result ", *(_rounded(s.results) for s in (before, after))),
+    ]
+    reasons = after.params.get("because") or {}
+    values = [
+        (_WORDS.get(key, key), *_worded(key, old, new), reasons.get(key, ""))
+        for key, old, new in causes
+    ]
+    explained = {key for key, *_ in causes}
+    values += [
+        (f"The reason for {key}", old, new, "")
+        for key, old, new in _differences("", before.params.get("because") or {}, reasons)
+        if key not in explained
+    ]
+    values += [
+        (_WORDS.get(key, key), *_worded(key, old, new), "")
+        for key, old, new in _differences(
+            "result ", *(_rounded(s.results) for s in (before, after))
+        )
+        if key != "result method" or "integration.method" not in explained
     ]
     old, new = before.clusters.align(after.clusters, join="inner")
     matching = match_clusters(old.to_numpy(), new.to_numpy())
@@ -112,7 +149,7 @@ def compare(before: Snapshot, after: Snapshot) -> Changes:
     features += [(*feature, "lost") for feature in sorted(before.metagenes - after.metagenes)]
     return Changes(
         before,
-        pd.DataFrame(values, columns=["what", "before", "after"]),
+        pd.DataFrame(values, columns=["what", "before", "after", "because"]),
         pd.DataFrame({"before": old[moved], "after": new[moved]}).reset_index(names="sample"),
         matching,
         adjusted_rand(old.to_numpy(), new.to_numpy()) if len(old) else float("nan"),
@@ -121,6 +158,18 @@ def compare(before: Snapshot, after: Snapshot) -> Changes:
         len(before.clusters) - len(old),
         pd.DataFrame(features, columns=["layer", "feature", "change"]),
     )
+
+
+def _as_asked(params: Mapping[str, Any]) -> dict[str, Any]:
+    """A value that `auto` chose is an effect, and no cause."""
+    document = copy.deepcopy(dict(params))
+    for key in document.pop(CHOSEN, None) or {}:
+        assign(document, key, "auto")
+    return document
+
+
+def _worded(key: str, *values: str) -> list[str]:
+    return [_METHODS.get(value, value) if key.endswith("method") else value for value in values]
 
 
 def _rounded(results: Mapping[str, Any]) -> dict[str, Any]:
@@ -133,11 +182,17 @@ def _differences(
     prefix: str, before: Mapping[str, Any], after: Mapping[str, Any]
 ) -> Iterator[tuple[str, str, str]]:
     def shown(value: Any) -> str:
-        return "present" if isinstance(value, dict) else "absent" if value is None else spell(value)
+        return (
+            "present"
+            if isinstance(value, dict)
+            else "absent"
+            if value is None
+            else spell(value)[:80]
+        )
 
     for key in {**before, **after}:
         old, new = before.get(key), after.get(key)
         if isinstance(old, dict) and isinstance(new, dict):
             yield from _differences(f"{prefix}{key}.", old, new)
-        elif old != new:
+        elif spell(old) != spell(new) and (old or new or 0 in (old, new)):
             yield prefix + key, shown(old), shown(new)

@@ -16,7 +16,7 @@ from analysis.compute import progress
 from analysis.compute.disk import sha256
 from analysis.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 _STAGING, _USED = ".staging", ".numbers"
 

@@ -1,10 +1,11 @@
-"""Removing a batch's effect from a layer."""
+"""Removing a batch's effect from a layer or from cells' components."""
 
 import warnings
 
 import numpy as np
 import pandas as pd
 
+from analysis.compute.tasks import run_tasks
 from analysis.errors import InputError, examples
 
 
@@ -30,3 +31,24 @@ def combat(values: np.ndarray, batch: pd.Series | None, name: str) -> np.ndarray
         warnings.simplefilter("ignore")
         adata = AnnData(values, obs={"batch": pd.Categorical(pd.factorize(batch)[0].astype(str))})
         return np.ascontiguousarray(scanpy.pp.combat(adata, "batch", inplace=False))
+
+
+def harmonised(points: pd.DataFrame, batch: pd.Series) -> pd.DataFrame:
+    """Cells with no batch count as one more."""
+    [corrected] = run_tasks("Harmony", harmony, [points.to_numpy()], pd.factorize(batch)[0])
+    return pd.DataFrame(corrected, points.index)
+
+
+def harmony(batches: np.ndarray, points: np.ndarray) -> np.ndarray:
+    import harmonypy
+
+    if len(np.unique(batches)) < 2:
+        return points
+    table, n_clusters = (
+        pd.DataFrame({"batch": batches.astype(str)}),
+        int(np.clip(len(points) // 30, 2, 100)),
+    )
+    found = harmonypy.run_harmony(
+        points, table, "batch", nclust=n_clusters, verbose=False, ncores=1
+    )
+    return np.ascontiguousarray(found.Z_corr, dtype=np.float32)

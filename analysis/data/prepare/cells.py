@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from analysis import limits
+from analysis.compute.tasks import run_tasks
+from analysis.data.prepare.batch import harmonised
 from analysis.data.prepare.kinds import Choice, log_base
 from analysis.data.read.cells import Outline, dense
 from analysis.errors import InputError, suggestion
@@ -22,16 +26,54 @@ _CLIP = 10
 _BLOCK_VALUES = 20_000_000
 
 
-@dataclass(frozen=True)
-class Representation:
-    """`kept` gives the cells' positions in the file; `preprocessing` is None if none was needed."""
+class Expression(NamedTuple):
+    """Log-normalised values, and the counts behind them if the file has any."""
 
-    points: np.ndarray
+    values: sparse.csr_matrix
+    genes: pd.Index
+    counts: sparse.csr_matrix | None
+
+
+@dataclass(frozen=True, repr=False)
+class Cells:
+    """The cells in the order of their names. `kept` gives their positions in the file.
+
+    `points` is what is clustered, and `uncorrected` what it was before Harmony. `settings` has no
+    `auto` left; `choices` says why, and `steps` what was done.
+    """
+
+    points: pd.DataFrame
+    obs: pd.DataFrame
     kept: np.ndarray
     use_rep: str
-    preprocessing: CellPreprocessing | None = None
-    steps: list[str] = field(default_factory=list)
-    choices: dict[str, Choice] = field(default_factory=dict)
+    settings: CellPreprocessing
+    steps: list[str]
+    choices: dict[str, Choice]
+    umap: np.ndarray | None
+    load: Callable[[bool], AnnData] | None
+    batch: pd.Series | None = None
+    uncorrected: pd.DataFrame | None = None
+
+    def __repr__(self) -> str:
+        return f"{len(self.points):,} cells in {self.points.shape[1]} dimensions of {self.use_rep}"
+
+    @cached_property
+    def expression(self) -> Expression | None:
+        """Read the genes only when they are first needed."""
+        if self.load is None:
+            return None
+        adata = self.load(True)
+        stored = sparse.csr_matrix(adata.X)[self.kept]
+        found = np.flatnonzero(
+            np.bincount(stored.indices[stored.data != 0], minlength=adata.n_vars) >= 3
+        )
+        stored = stored[:, found]
+        kind = expression_kind(stored).value if self.settings.kind == "auto" else self.settings.kind
+        return Expression(
+            log_normalised(stored, kind),
+            adata.var_names[found],
+            stored if kind == "counts" else None,
+        )
 
 
 def check_representation(file: Outline, use_rep: str, name: str) -> str:
@@ -48,26 +90,93 @@ def check_representation(file: Outline, use_rep: str, name: str) -> str:
     return "X" if use_rep == "X" else "counts"
 
 
-def representation(
+def prepared(
     file: Outline,
     load: Callable[[bool], AnnData],
     use_rep: str,
     settings: CellPreprocessing,
     name: str,
-    selected: np.ndarray | None = None,
-) -> Representation:
+    selected: np.ndarray,
+    batch: pd.Series | None,
+) -> Cells:
     """`load` gives the expression matrix: the counts if passed True, and otherwise `X`."""
-    rows = np.arange(len(file.obs)) if selected is None else selected
-    use_rep = check_representation(file, use_rep, name)
+    rows = selected[np.argsort(file.obs.index[selected].to_numpy(), kind="stable")]
+    choices, asked, use_rep = {}, use_rep, check_representation(file, use_rep, name)
+    if asked == "auto":
+        why = {
+            "counts": "the file stores no components",
+            "X_pca": "the file stores these components",
+        }
+        choices["use_rep"] = Choice(
+            use_rep, why.get(use_rep, "the file's neighbours were found in it")
+        )
     if use_rep in file.representations:
-        return Representation(file.representations[use_rep][rows], rows, use_rep)
-    adata = load(use_rep == "counts")
-    if use_rep == "X":
-        limits.refuse_past(limits.MAX_VALUES, len(rows) * adata.n_vars, "values", name)
-        return Representation(dense(adata.X[rows]), rows, "X")
-    computed = _from_expression(sparse.csr_matrix(adata.X[rows]), settings, name)
-    source = f"the expression values were taken from {adata.uns['source']}"
-    return replace(computed, kept=rows[computed.kept], steps=[source, *computed.steps])
+        points, steps = file.representations[use_rep][rows], [f"the stored {use_rep} was used"]
+    elif use_rep == "X":
+        limits.refuse_past(limits.MAX_VALUES, len(rows) * file.n_genes, "values", name)
+        points, steps = dense(load(False).X[rows]), ["the matrix X was used as it is"]
+    else:
+        adata = load(True)
+        batches = None if batch is None else batch.to_numpy()[rows]
+        points, kept, steps, made = _from_expression(
+            sparse.csr_matrix(adata.X)[rows], settings, name, batches
+        )
+        rows, choices = rows[kept], choices | made
+        steps.insert(0, f"the expression values were taken from {adata.uns['source']}")
+    frame = pd.DataFrame(checked_points(points), file.obs.index[rows].rename("sample"))
+    batch = None if batch is None else batch.iloc[rows].set_axis(frame.index)
+    if settings.correct_batch == "auto":
+        choices["correct_batch"] = needs_correction(use_rep, batch)
+    used = settings.model_copy(update={k: c.value for k, c in choices.items() if k != "use_rep"})
+    umap = file.representations.get("X_umap")
+    umap = umap[rows] if umap is not None and umap.shape[1] == 2 else None
+    cells = Cells(
+        frame,
+        file.obs.iloc[rows],
+        rows,
+        use_rep,
+        used,
+        steps,
+        choices,
+        umap,
+        load if file.n_genes else None,
+        batch,
+    )
+    if not used.correct_batch:
+        return cells
+    if batch is None:
+        raise InputError(
+            f"{name}: `correct_batch` needs a batch. Name its column in `cells.batch`."
+        )
+    steps.append(f"the components were corrected for {batch.name} with Harmony")
+    # A stored UMAP shows the cells before that.
+    return replace(cells, points=harmonised(frame, batch), uncorrected=frame, umap=None)
+
+
+def needs_correction(use_rep: str, batch: pd.Series | None) -> Choice:
+    if batch is None or batch.nunique() < 2:
+        return Choice(False, "no batches were declared")
+    if use_rep in ("counts", "X_pca"):
+        return Choice(True, "a batch was declared, and the file names no integration of its own")
+    return Choice(False, f"{use_rep} is taken to be integrated already")
+
+
+def checked_points(points: np.ndarray) -> np.ndarray:
+    if points.ndim != 2 or len(points) < limits.MIN_SAMPLES or not points.shape[1]:
+        raise InputError(
+            f"The representation has shape {points.shape}. It needs a row for each of at least "
+            f"{limits.MIN_SAMPLES} cells, and a column for each component."
+        )
+    limits.refuse_past(limits.MAX_CELLS, len(points), "cells", "The representation")
+    points = np.ascontiguousarray(points, dtype=np.float32)
+    if not (finite := np.isfinite(points).all(1)).all():
+        raise InputError(
+            f"The representation has missing or infinite values, first in cell number "
+            f"{finite.argmin() + 1}. Remove those cells, or choose another with `use_rep`."
+        )
+    if not np.ptp(points, axis=0).any():
+        raise InputError("The representation is the same for every cell. Choose another `use_rep`.")
+    return points
 
 
 def expression_kind(values: Any) -> Choice:
@@ -110,8 +219,9 @@ def log_normalised(values: Any, kind: str = "auto") -> Any:
 
 
 def _from_expression(
-    values: sparse.csr_matrix, settings: CellPreprocessing, name: str
-) -> Representation:
+    values: sparse.csr_matrix, settings: CellPreprocessing, name: str, batches: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, list[str], dict[str, Choice]]:
+    """Return the kept cells' components, their positions, the steps and the choices."""
     n_cells, n_genes = values.shape
     if not np.isfinite(values.data).all():
         raise InputError(
@@ -142,24 +252,41 @@ def _from_expression(
         undone = "the file's logarithm was undone, " * (used.kind == "log_counts")
         steps.append(f"{undone}each cell was scaled to a total of 10,000, and log(1 + x) was taken")
     values = log_normalised(values[:, genes], used.kind)
-    variable = variable_genes(values, used.top_genes)
-    if len(variable) < len(genes):
-        steps.append(f"the {len(variable):,} most variable genes were kept, by Seurat's dispersion")
-    points = principal_components(values[:, variable], used.n_pcs)
+    batches = None if batches is None else pd.factorize(batches[kept])[0]
+    [(points, n_variable)] = run_tasks(
+        "Principal components", components, [(values, batches)], used
+    )
+    if n_variable < len(genes):
+        within = "" if batches is None else " within each batch"
+        steps.append(
+            f"the {n_variable:,} most variable genes were kept, by Seurat's dispersion{within}"
+        )
     steps.append(
         f"genes were scaled to unit variance and clipped at {_CLIP}, and {points.shape[1]} "
         "principal components were taken"
     )
-    return Representation(points, kept, "counts", used, steps, choices)
+    return points, kept, steps, choices
 
 
-def variable_genes(values: sparse.csr_matrix, most: int) -> np.ndarray:
+def components(
+    settings: CellPreprocessing, item: tuple[sparse.csr_matrix, np.ndarray | None]
+) -> tuple[np.ndarray, int]:
+    """From log-normalised values and any batches, to the components and their number of genes."""
+    values, batches = item
+    variable = _variable_genes(values, settings.top_genes, batches)
+    return principal_components(values[:, variable], settings.n_pcs), len(variable)
+
+
+def _variable_genes(values: sparse.csr_matrix, most: int, batches: np.ndarray | None) -> np.ndarray:
     if values.shape[1] <= most or values.min() < 0:
         return np.arange(values.shape[1])
     import scanpy
     from anndata import AnnData
 
-    found = scanpy.pp.highly_variable_genes(AnnData(values), n_top_genes=most, inplace=False)
+    adata, key = AnnData(values), None
+    if batches is not None and np.unique(batches, return_counts=True)[1].min() >= 30:
+        adata.obs[key := "batch"] = pd.Categorical(batches)
+    found = scanpy.pp.highly_variable_genes(adata, n_top_genes=most, batch_key=key, inplace=False)
     return np.flatnonzero(found.highly_variable)
 
 

@@ -40,7 +40,7 @@ class Step(NamedTuple):
 
 
 class Preprocessed(NamedTuple):
-    """`choices` says what each `auto` came to. `quality` has each sample's loading and gaps."""
+    """`choices` says what each `auto` came to. `quality` has samples' loading, gaps and sex."""
 
     frame: pd.DataFrame
     fitted: Fitted
@@ -95,7 +95,9 @@ class _Fitting:
         gaps = self.filter()
         loading = self.normalise()
         result = self.scale(self.select(loading, batch))
-        quality = pd.DataFrame({"loading": loading, "missing": gaps}, self.frame.index)
+        quality = pd.DataFrame(
+            {"loading": loading, "missing": gaps, "sex": self.sex(loading)}, self.frame.index
+        )
         if self.settings.kind not in (*kinds.UNLOGGED, "log_counts", "log_abundances"):
             quality["loading"] = np.nan
         frame = pd.DataFrame(result, self.frame.index, self.fitted.features.index)
@@ -142,7 +144,7 @@ class _Fitting:
             raise InputError(
                 f"{self.name}: no feature varies between the samples. Leave the layer out."
             )
-        self.record("as read, in the shared samples", gaps.sum(), low, high)
+        self.record("as read", gaps.sum(), low, high)
         varying = self.columns[low < high]
         block, totals = (
             self.surveyed(varying),
@@ -179,6 +181,18 @@ class _Fitting:
                 self.columns = everything[kept]
                 self.record(step, gaps[kept].sum(), low[kept], high[kept])
         return np.asarray(np.isnan(block).mean(1))
+
+    def sex(self, loading: np.ndarray) -> np.ndarray:
+        """Return the leading component of the sex-linked features, whether or not they are used."""
+        linked = np.flatnonzero(is_sex_linked(self.frame.columns))
+        if not len(linked) or (self.settings.kind == "ratios" and len(linked) > 30):
+            return np.full(len(loading), np.nan)  # regions of X are gained and lost in tumours too
+        values = self.fitted.transformed(
+            self.values[:, linked[self.frame.columns[linked].argsort()]], loading
+        )
+        centred = np.nan_to_num(values - np.nanmean(values, 0))
+        left, sizes, _ = np.linalg.svd(centred, full_matrices=False)
+        return np.asarray(left[:, 0] * sizes[0])
 
     def check_range(self, block: np.ndarray) -> None:
         kind, (low, high) = self.settings.transform, np.nanquantile(block, [0.001, 0.999])

@@ -11,7 +11,7 @@ import pandas as pd
 from analysis import limits
 from analysis.data.read import vocabulary
 from analysis.data.read.matrix import Matrix
-from analysis.data.read.numbers import to_number
+from analysis.data.read.numbers import looks_numeric, to_number
 from analysis.data.read.sheet import Sheet
 from analysis.errors import InputError, examples
 
@@ -65,7 +65,7 @@ def find_roles(
     ids = [{tuple(cells[at : at + 1]) for _, cells in head} for at in (sample, feature)]
     pairs = {(*cells[sample : sample + 1], *cells[feature : feature + 1]) for _, cells in head}
     repeats = len(head) == 2000 or max(map(len, ids)) < len(pairs)
-    if not repeats or to_number(head[0][1][feature], sheet.decimal) is not None:
+    if not repeats or all(looks_numeric(name) for cell in ids[1] for name in cell):
         return sheet, None
     return sheet, Roles(sample, feature, value, first(vocabulary.SYMBOL), first(_VIEW), None)
 
@@ -75,6 +75,8 @@ def _records(sheet: Sheet, roles: Roles) -> pd.DataFrame:
     rows = {
         line: [cells[at].strip() if at < len(cells) else "" for at in used.values()]
         for line, cells in sheet.rows
+        # A row that lacks either name gives units, or is a note.
+        if all("".join(cells[at : at + 1]).strip() for at in (roles.sample, roles.feature))
     }
     return pd.DataFrame(list(rows.values()), list(rows), list(used))
 

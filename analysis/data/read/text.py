@@ -70,6 +70,8 @@ def read_text(path: Path) -> str:
     refuse_foreign(path)
     with reading(path, "text"):
         raw = _read_bytes(path)
+    if not raw:
+        raise InputError(f"{path.name}: is empty, so it has no table. Save or download it again.")
     decoded = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup
     if decoded is None or "\0" in decoded:
         raise InputError(f"{path.name}: is not a text file. Save it as CSV in UTF-8.")

@@ -54,7 +54,7 @@ NOT_A_FEATURE = _any(
     r"_*(no_feature|ambiguous|too_low_aqual|not_aligned|alignment_not_unique)",
     r"N_(unmapped|multimapping|nofeature|ambiguous)|unassigned_\w+",
     r"(rev__|con__|rev_(sp|tr)\||contam_|cont_|decoy_).*|.* - CN values",
-    r"qc.?(deviation|warning).*|idx|(injection|run).?order",
+    r"(grand.)?totals?|qc.?(deviation|warning).*|idx|(injection|run).?order",
 )
 LABEL = _any(r"(label|class|group|factor|condition|subtype|phenotype|batch|sample.?type)(e?s)?")
 # These can be measurements in a narrow layer, but not beside many others.

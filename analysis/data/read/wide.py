@@ -163,6 +163,11 @@ def _parse_row(cells: list[str], decimal: str) -> tuple[np.ndarray, list[int]]:
 def _id_position(sheet: Sheet, values: np.ndarray, words: Words, textual: set[int]) -> int:
     """Take the first column, unless it holds row numbers or measurements and another holds ids."""
     corner = sheet.header[0]
+    if 0 in words and 0 not in textual and len(words[0]) < len(values) / 10:
+        # These are values below a second header, and the ids stand further right.
+        return next(
+            (c for c in sorted(textual) if vocabulary.LABEL.fullmatch(words[c].get(0, ""))), 0
+        )
     if 0 in words or (not corner and 1 not in textual):
         return 0
     first = values[:, 0]

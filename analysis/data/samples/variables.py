@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from analysis.errors import InputError
+from analysis.data.read.ids import look_up
+from analysis.errors import InputError, examples
 
 _MOST_CODES = 6
 _CODED = re.compile(
@@ -68,3 +70,22 @@ def one_spelling(labels: pd.Series) -> pd.Series:
         .index
     }
     return labels.map(spelled).astype(object)
+
+
+def by_sample(values: Any, samples: pd.Index, what: str, *, fold: bool = True) -> pd.Series:
+    """Return text for each sample, matched by id however it is spelled, and NaN for the others."""
+    if not isinstance(values, pd.Series) or not values.index.is_unique:
+        raise InputError(
+            f"Give the {what} as a pandas Series, with each sample's id once in its index."
+        )
+    text = as_labels(values).rename(str)
+    ids = samples.map(str)
+    if not ids.isin(text.index).all():
+        ids = ids.map(look_up(ids, text.index))
+    if not ids.isin(text.index).any():
+        raise InputError(
+            f"The {what} are for {examples(text.index, 3)}, but the samples are "
+            f"{examples(samples, 3)}. Put the samples' ids in the index."
+        )
+    found = text.reindex(ids).set_axis(samples).rename(values.name)
+    return one_spelling(found) if fold else found

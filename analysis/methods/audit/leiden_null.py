@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from analysis.compute.tasks import derive_seeds, run_tasks
-from analysis.methods.audit.null import monte_carlo_p, rotate, shared_frame
+from analysis.methods.audit.null import monte_carlo_p, rotate
 from analysis.methods.clustering.communities import leiden_labels, separation
-from analysis.methods.components import scores
 from analysis.methods.neighbours import neighbour_graph
 from analysis.methods.stability import at_most
 from analysis.params.settings import Leiden
@@ -40,6 +39,6 @@ def _separations(
 ) -> list[float]:
     rotated, seed = replicate
     if rotated:
-        [points] = rotate(shared_frame([scores(points)]), len(points), seed)
+        [points] = rotate([points], seed)
     graph = neighbour_graph(n_neighbors, points)
     return [separation(graph, labels) for labels in leiden_labels(graph, resolutions, seed)]

@@ -1,53 +1,27 @@
-"""Whether another reasonable choice would have given other clusters."""
+"""How far other methods, other seeds and other choices agree with a clustering."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from analysis.compute.tasks import derive_seeds, run_tasks
-from analysis.methods.clustering.gaudi import SIDE_SEEDS, GaudiFit, gaudi
-from analysis.methods.clustering.snf import snf
-from analysis.methods.partitions import adjusted_rand
-from analysis.params.settings import Fusion, Integration
+from analysis.methods.partitions import adjusted_rand, jaccard_matrix
 
 BASELINES = 3
 # How far below the worst of the other seeds an agreement must fall to count.
 MARGIN = 0.1
 
 
-class Variant(NamedTuple):
-    layers: Mapping[str, pd.DataFrame]
-    seed: int
-    settings: Integration | Fusion
-
-
-def shortened(fit: GaudiFit, changes: Mapping[str, Any]) -> Integration:
-    """Return the fit's settings with these changes, for a short consensus at its `min_pts`."""
-    brief: dict[str, Any] = {"n_seeds": min(SIDE_SEEDS, fit.settings.n_seeds)}
-    if "min_pts" not in changes:
-        brief |= {"min_pts": fit.min_pts, "min_pts_grid": [fit.min_pts]}
-    return fit.settings.but(**brief | dict(changes))
-
-
-def rerun(variants: Sequence[Variant]) -> list[pd.Series]:
-    return run_tasks("Other choices and seeds", _cluster, variants)
-
-
-def _cluster(variant: Variant) -> pd.Series:
-    method = snf if isinstance(variant.settings, Fusion) else gaudi
-    return method(variant.layers, seed=variant.seed, **variant.settings.model_dump()).clusters
-
-
-def baseline_seeds(seed: int) -> list[int]:
-    return derive_seeds(seed, "baselines", BASELINES)
-
-
 def shared_ari(first: pd.Series, second: pd.Series) -> float:
     """Return the ARI on the samples that both clusterings have."""
     first, second = first.align(second, join="inner")
-    return adjusted_rand(first.to_numpy(), second.to_numpy())
+    return adjusted_rand(first.to_numpy(int), second.to_numpy(int)) if len(first) else 0
+
+
+def best_matches(ours: pd.Series, theirs: pd.Series) -> pd.Series:
+    """Return each of our clusters' Jaccard with the most similar of theirs."""
+    overlaps = jaccard_matrix(*(labels.to_numpy() for labels in ours.align(theirs, join="inner")))
+    return pd.Series(overlaps.max(1)).reindex(range(1, ours.max() + 1), fill_value=0.0)
 
 
 def weigh(

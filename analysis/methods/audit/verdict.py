@@ -1,103 +1,86 @@
-"""Stability of a study's clusters, what each layer adds to them, and the verdict."""
+"""From the evidence on each cluster and each pair to one verdict."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-import numpy as np
 import pandas as pd
 
-from analysis.compute.tasks import derive_seeds, run_tasks
-from analysis.methods.clustering.base import Clustering, Recipe
-from analysis.methods.components import arrays, fitted_frames, layer_scores
-from analysis.methods.partitions import NOISE, agreement, jaccard_matrix
-from analysis.methods.stability import Draw, Stability, score_draws, subsample
-from analysis.params.settings import ALPHA, STABLE, Audit
+from analysis.methods.audit.gap import DEEP, LEVEL
+from analysis.params.settings import ALPHA
 
 type Grade = Literal["supported", "partly supported", "not supported"]
 
+# Skewed and heavy-tailed clouds beat their rotations too, but seldom by this much modularity.
+EXCESS = 0.07
+
 
 @dataclass(frozen=True)
-class Verdict:
-    """`clusters` is the stability table with a verdict for each. `p_value` is None if untested."""
+class Judgement:
+    """`islands` groups the clusters that no gap parts, and `merges` those that are not distinct."""
 
     overall: Grade
-    clusters: pd.DataFrame
-    p_value: float | None
-    n_null: int
-
-    @property
-    def rejected(self) -> bool:
-        return _rejects(self.p_value)
+    clusters: list[str]
+    pairs: list[str]
+    islands: list[list[int]]
+    merges: list[list[int]]
 
 
-def cluster_stability(
-    layers: Mapping[str, pd.DataFrame], fit: Clustering, **settings: Any
-) -> Stability:
-    """Recluster `n_boot` subsamples, each a share `frac` of the samples, with one run apiece."""
-    chosen = Audit.of(settings)
-    scores = layer_scores(fitted_frames(layers, fit.clusters))
-    seeds = derive_seeds(fit.seed, "subsamples", chosen.n_boot)
-    clusters = fit.clusters.to_numpy()
-    draws = run_tasks("Subsamples", _recluster, seeds, fit.recipe, scores, clusters, chosen.frac)
-    return score_draws(clusters, draws)
-
-
-def _recluster(
-    recipe: Recipe, scores: Sequence[np.ndarray], clusters: np.ndarray, frac: float, seed: int
-) -> Draw:
-    drawn = subsample(len(clusters), frac, seed)
-    smallest = int(
-        np.bincount(clusters[drawn], minlength=clusters.max() + 1)[1:].min(initial=len(drawn))
-    )
-    return Draw(drawn, recipe.recluster([part[drawn] for part in scores], seed, frac, smallest))
-
-
-def layer_contributions(layers: Mapping[str, pd.DataFrame], fit: Clustering) -> pd.DataFrame:
-    """Compare the clusters with those of each layer alone, and of the others without it."""
-    frames = fitted_frames(layers, fit.clusters)
-    everything = range(len(frames))
-    alone = [(at,) for at in everything]
-    without = [tuple(other for other in everything if other != at) for at in everything]
-    subsets = [subset for subset in dict.fromkeys(alone + without) if subset]
-    labels = dict(zip(subsets, fit.on_subsets(arrays(frames), subsets), strict=True))
-    table = pd.DataFrame({"layer": list(frames)})
-    for name, chosen in (("alone", alone), ("without", without)):
-        runs = [labels.get(subset, np.full(len(fit.clusters), NOISE)) for subset in chosen]
-        table[f"n_clusters_{name}"] = [run.max() for run in runs]
-        table[f"ari_{name}"] = [agreement(fit.clusters.to_numpy(), run) for run in runs]
-    return table
-
-
-def judge(clusters: pd.DataFrame, p_value: float | None, n_null: int) -> Verdict:
-    """Support a cluster if the null is rejected and it is stable; grade the whole by its parts."""
-    # One cluster divides nothing, however faithfully it returns.
-    holds = clusters.stable & _rejects(p_value) & (len(clusters) > 1)
+def judge(stable: pd.Series, pairs: pd.DataFrame, beats_cloud: bool) -> Judgement:
+    """`stable` is by cluster. `pairs` has the gap test, and the clusters that a cause `accused`."""
+    grades = []
+    for pair in pairs.itertuples():
+        both_stable = stable[pair.cluster_a] and stable[pair.cluster_b]
+        if pair.accused:
+            grades.append("confounded")
+        elif pair.gap_ratio <= DEEP and pair.p_gap <= LEVEL:
+            grades.append("separated")
+        elif both_stable and beats_cloud and pair.p_cloud <= ALPHA and pair.excess >= EXCESS:
+            grades.append("overlapping")
+        else:
+            grades.append("not distinct")
+    graded = pairs.assign(grade=grades)
+    # A cluster that a cause accuses alone, such as one of outliers, has no say about the others.
+    discounted = discounted_in(pairs)
+    accused = {cluster for clusters in pairs.accused for cluster in clusters}
+    counted = [cluster for cluster in stable.index if cluster not in discounted]
+    graded = graded[graded.cluster_a.isin(counted) & graded.cluster_b.isin(counted)]
+    # The ends of a gradient are far apart too, so a gap counts only if no other cluster bridges it.
+    islands = _joined(counted, graded[graded.grade != "separated"])
+    apart = len(islands) > 1
+    alone = {island[0] for island in islands if len(island) == 1 and apart}
+    overlapping = graded[graded.grade == "overlapping"]
+    merges = [
+        group
+        for group in _joined(counted, graded[graded.grade == "not distinct"])
+        if len(group) > 1
+    ]
+    clusters = [
+        "confounded"
+        if cluster in accused
+        else "supported"
+        if cluster in alone and stable[cluster]
+        else "partly supported"
+        if cluster in {*overlapping.cluster_a, *overlapping.cluster_b}
+        and not any(cluster in group for group in merges)
+        else "not supported"
+        for cluster in stable.index
+    ]
     overall: Grade = "not supported"
-    if holds.any():
-        overall = "supported" if holds.all() else "partly supported"
-    graded = clusters.assign(verdict=np.where(holds, "supported", "not supported"))
-    return Verdict(overall, graded, p_value, n_null)
+    if clusters and set(clusters) == {"supported"}:
+        overall = "supported"
+    elif len(overlapping) or (apart and stable[counted].any()):
+        overall = "partly supported"
+    return Judgement(overall, clusters, grades, islands, merges)
 
 
-def _rejects(p_value: float | None) -> bool:
-    return p_value is not None and p_value <= ALPHA
+def discounted_in(pairs: pd.DataFrame) -> set[int]:
+    return {c for pair in pairs.itertuples() if pair.singly for c in pair.accused}
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """`counts` has the study's clusters in rows; `unmatched` lists those that the other lacks."""
+def _joined(clusters: list[int], pairs: pd.DataFrame) -> list[list[int]]:
+    from scipy.cluster.hierarchy import DisjointSet
 
-    counts: pd.DataFrame
-    ari: float
-    unmatched: list[int]
-
-
-def compare_clusterings(ours: pd.Series, theirs: pd.Series) -> Comparison:
-    """Cross two clusterings, on the samples that both have."""
-    ours, theirs = ours.align(theirs, join="inner")
-    best = jaccard_matrix(ours.to_numpy(), theirs.to_numpy()).max(1)
-    unmatched = [int(cluster) for cluster in np.unique(ours) if cluster and best[cluster] < STABLE]
-    return Comparison(
-        pd.crosstab(ours, theirs), agreement(ours.to_numpy(), theirs.to_numpy()), unmatched
-    )
+    groups = DisjointSet(clusters)
+    for a, b in zip(pairs.cluster_a, pairs.cluster_b, strict=True):
+        groups.merge(a, b)
+    return sorted(sorted(map(int, group)) for group in groups.subsets())

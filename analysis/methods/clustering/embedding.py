@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from analysis.compute.tasks import derive_seeds, run_tasks
+from analysis.methods.components import side_by_side
 from analysis.methods.neighbours import neighbour_graph
 from analysis.methods.stability import at_most
 from analysis.params.settings import Integration
@@ -44,6 +46,14 @@ def picture(points: np.ndarray, n_neighbors: int, seed: int) -> pd.DataFrame:
 
 def _picture(n_neighbors: int, seed: int, points: np.ndarray) -> np.ndarray:
     return layout(points, neighbour_graph(n_neighbors, points), 2, 0.5, seed)  # scanpy's min_dist
+
+
+def draw_graph(network: Any, matrices: Sequence[np.ndarray], seed: int) -> np.ndarray:
+    """Lay out a method's own graph, with its weights scaled and joined as UMAP's are."""
+    graph = sparse.csr_matrix(network, dtype=np.float32)
+    graph = sparse.diags(1 / graph.max(1).toarray().ravel().clip(1e-12)) @ graph
+    graph = sparse.csr_matrix(graph + graph.T - graph.multiply(graph.T), dtype=np.float32)
+    return layout(np.nan_to_num(side_by_side(matrices)), graph, 2, 0.3, seed)
 
 
 def layout(

@@ -10,11 +10,12 @@ from scipy import sparse
 
 from analysis.compute.tasks import derive_seeds, run_tasks
 from analysis.errors import InputError
-from analysis.methods.clustering import embedding
-from analysis.methods.clustering.base import Scored
+from analysis.limits import MAX_LAYER_DIMS, MAX_NEIGHBOURS
+from analysis.methods.clustering import base, embedding
 from analysis.methods.clustering.consensus import consensus_labels
 from analysis.methods.clustering.density import assign_noise, hdbscan_labels, silhouette
-from analysis.methods.components import arrays, as_matrices
+from analysis.methods.components import arrays, as_matrices, layer_scores, leading
+from analysis.methods.graph import links_to, on_whole_rows, usable_rows, vote
 from analysis.methods.neighbours import neighbour_graph
 from analysis.methods.partitions import NOISE, agreement, mean_agreement
 from analysis.methods.stability import Draw, score_draws
@@ -35,67 +36,64 @@ class Cuts(NamedTuple):
     labels: np.ndarray
     silhouettes: np.ndarray
 
-    def best(self, picture: np.ndarray) -> Scored:
-        """Score each cut by its silhouette times the share of samples that it clusters."""
-        scores = np.nan_to_num(self.silhouettes) * (self.labels != NOISE).mean(1)
-        return Scored(float(scores.max()), picture, self.labels[scores.argmax()])
+    def score(self) -> float:
+        """Return the best silhouette times the share of samples clustered."""
+        return float((np.nan_to_num(self.silhouettes) * (self.labels != NOISE).mean(1)).max())
 
 
 @dataclass(frozen=True)
 class GaudiRecipe:
+    """`min_pts` is for `n` samples."""
+
     settings: Integration
     grid: list[int]
     min_pts: int
+    n: int
 
-    def embed(self, matrices: Sequence[np.ndarray], seed: int) -> np.ndarray:
-        return _run(matrices, None, self.settings, seed).embedding
+    def recluster(self, matrices: Sequence[np.ndarray], seed: int, like: np.ndarray) -> np.ndarray:
+        smallest = min(np.unique(like[like != NOISE], return_counts=True)[1], default=len(like))
 
-    def recluster(
-        self, matrices: Sequence[np.ndarray], seed: int, share: float, smallest: int
-    ) -> np.ndarray:
-        points = self.embed(matrices, seed)
-        # A cluster must not fail only because too few of its members were drawn to be one.
-        min_pts = max(min(round(self.min_pts * share), smallest), (self.min_pts + 1) // 2, 2)
-        labels = hdbscan_labels(points, min_pts)
-        return assign_noise(points, labels) if self.settings.noise == "nearest" else labels
+        def cluster(whole: list[np.ndarray]) -> np.ndarray:
+            points, share = _run(whole, None, self.settings, seed).embedding, len(whole[0]) / self.n
+            # A cluster must not fail only because too few of its members were drawn to be one.
+            first = max(min(round(self.min_pts * share), smallest), (self.min_pts + 1) // 2, 2)
+            others = sorted(
+                (max(round(m * share), 2) for m in self.grid), key=lambda m: abs(m - first)
+            )
+            cuts = (hdbscan_labels(points, int(min_pts)) for min_pts in (first, *others))
+            labels = base.nearest_in_number(cuts, like)
+            # Being noise in one run says little about a sample that the consensus places.
+            return assign_noise(points, labels) if like.all() else labels
 
-    def score(self, matrices: Sequence[np.ndarray], seed: int) -> Scored:
-        points = self.embed(matrices, seed)
-        return _cut(self.grid, points).best(points)
+        return on_whole_rows(matrices, cluster)
 
 
-@dataclass(frozen=True, repr=False)
-class GaudiFit:
-    """The clusters (0 is noise) with each sample's confidence, the embedding and the sweep.
+@dataclass(frozen=True, kw_only=True, repr=False)
+class GaudiFit(base.Clustering):
+    """`whole` marks the samples that have every layer, which alone are in the runs.
 
-    `run_embeddings` and `run_labels` hold every seed's aligned embedding and its own labels;
-    `sweep_labels` holds the consensus at each `min_pts`.
+    `run_embeddings` and `run_labels` hold every seed's aligned embedding and its own labels.
     """
 
-    clusters: pd.Series
+    settings: Integration
     confidence: pd.Series
-    factors: pd.DataFrame
+    recipe: GaudiRecipe
+    whole: np.ndarray
     individual_factors: dict[str, pd.DataFrame]
     silhouette: float
     min_pts: int
     sweep: pd.DataFrame
-    sweep_labels: pd.DataFrame
     n_reassigned: int
-    settings: Integration
-    seed: int
     run_embeddings: np.ndarray
     run_labels: np.ndarray
-    observed: Scored
-    recipe: GaudiRecipe
     side_runs: list[Run] = field(compare=False)
 
+    @property
+    def factors(self) -> pd.DataFrame:
+        return self.picture
+
     def __repr__(self) -> str:
-        sizes = self.clusters[self.clusters != NOISE].value_counts().tolist()
-        return (
-            f"GAUDI of {len(self.clusters):,} samples over {self.settings.n_seeds} seeds: "
-            f"{len(sizes)} clusters {sizes}, {(self.clusters == NOISE).sum()} noise, "
-            f"min_pts {self.min_pts}, silhouette {self.silhouette:.2f}"
-        )
+        return f"{super().__repr__()}; min_pts {self.min_pts}, silhouette {self.silhouette:.2f}"
 
     def on_subsets(
         self, matrices: Sequence[np.ndarray], subsets: Sequence[tuple[int, ...]]
@@ -108,8 +106,17 @@ class GaudiFit:
             for run, seed in zip(self.side_runs, seeds, strict=True)
         ]
         labels = run_tasks("Layers alone and left out", _cluster_subset, items, self.recipe)
+        found = np.full((len(subsets), len(self.whole)), -1)
         by_subset = np.reshape(labels, (len(subsets), len(seeds), -1))
-        return [consensus_labels(runs, self.min_pts) for runs in by_subset]
+        found[:, self.whole] = [consensus_labels(runs, self.min_pts) for runs in by_subset]
+        return list(found)
+
+    def briefly(self, changes: Mapping[str, Any]) -> dict[str, Any]:
+        """A side question gets a short consensus, at the fit's own `min_pts`."""
+        brief: dict[str, Any] = {"n_seeds": min(SIDE_SEEDS, self.settings.n_seeds)}
+        if "min_pts" not in changes:
+            brief |= {"min_pts": self.min_pts, "min_pts_grid": [self.min_pts]}
+        return super().briefly(brief | dict(changes))
 
 
 def published_min_pts(n_samples: int) -> int:
@@ -147,10 +154,11 @@ def gaudi(layers: Mapping[str, pd.DataFrame], *, seed: int = SEED, **settings: A
     `min_pts="published", n_seeds=1` is the published method.
     """
     chosen = Integration.of(settings)
-    if chosen.method != "gaudi":
-        raise InputError("gaudi() runs only GAUDI. For network fusion, call snf().")
+    if chosen.method not in ("gaudi", "auto"):
+        raise InputError("gaudi() runs only GAUDI. For another method, call cluster().")
     samples, frames = as_matrices(layers)
-    n, matrices = len(samples), arrays(frames)
+    whole = base.enough(usable_rows(arrays(frames)), "GAUDI")
+    n, matrices = int(whole.sum()), [matrix[whole] for matrix in arrays(frames)]
     published = published_min_pts(n)
     fixed, grid = _fixed_min_pts(chosen, n), checked_grid(chosen, n)
     shown = sorted({*grid, published})
@@ -164,12 +172,8 @@ def gaudi(layers: Mapping[str, pd.DataFrame], *, seed: int = SEED, **settings: A
     labels = np.stack([cut.labels for cut in cuts], axis=1)
     searched = np.isin(shown, grid)
 
-    scored = [
-        Cuts(c.labels[searched], c.silhouettes[searched]).best(r.embedding)
-        for c, r in zip(cuts, runs, strict=True)
-    ]
-    order = np.argsort([run.score for run in scored], kind="stable")
-    aligned = embedding.align(np.stack([run.embedding for run in runs]), order[-1])
+    best = np.argmax([Cuts(c.labels[searched], c.silhouettes[searched]).score() for c in cuts])
+    aligned = embedding.align(np.stack([run.embedding for run in runs]), int(best))
     median = np.median(aligned, axis=0)
     if chosen.consensus == "procrustes":
         [(combined, _)] = run_tasks("Median embedding", _cut, [median], shown)
@@ -197,27 +201,72 @@ def gaudi(layers: Mapping[str, pd.DataFrame], *, seed: int = SEED, **settings: A
     clusters = assign_noise(median, combined[at]) if chosen.noise == "nearest" else combined[at]
 
     typical_run = runs[int(np.argmax([agreement(clusters, run) for run in labels[at]]))]
+    cleanness, confidence = silhouette(median, clusters), _confidence(clusters, labels[at])
+    n_reassigned = int(((combined[at] == NOISE) & (clusters != NOISE)).sum())
+    if not whole.all():
+        [links] = run_tasks(
+            "Samples that lack a layer", links_to, [whole], leading(layer_scores(frames))
+        )
+        voted = vote(links, clusters)
+        confidence = (links @ (confidence[:, None] * np.eye(clusters.max() + 1)[clusters]))[
+            np.arange(len(voted)), voted
+        ]
+        clusters, median, combined = (
+            voted,
+            links @ median,
+            np.stack([vote(links, c) for c in combined]),
+        )
     return GaudiFit(
-        clusters=pd.Series(clusters.astype(int), samples, name="cluster"),
-        confidence=pd.Series(_confidence(clusters, labels[at]), samples, name="confidence"),
-        factors=_factors(median, samples),
+        method="gaudi",
+        name="GAUDI",
+        description=_describe(chosen, len(frames), n, shown[at], grid)
+        + base.assigned_afterwards(whole),
+        clusters=base.as_clusters(clusters, samples),
+        confidence=pd.Series(confidence, samples, name="confidence"),
+        picture=base.as_picture(median, samples),
+        whole=whole,
         individual_factors={
-            name: _factors(points, samples)
+            name: base.as_picture(points, samples[whole])
             for name, points in zip(frames, typical_run.layer_embeddings, strict=True)
         },
-        silhouette=silhouette(median, clusters),
+        silhouette=cleanness,
         min_pts=shown[at],
         sweep=sweep,
-        sweep_labels=pd.DataFrame(combined.T, samples, shown),
-        n_reassigned=int(((combined[at] == NOISE) & (clusters != NOISE)).sum()),
+        sweep_labels=pd.DataFrame(combined.T, samples, pd.Index(shown, name="min_pts")),
+        n_reassigned=n_reassigned,
         settings=chosen,
         seed=seed,
         run_embeddings=aligned,
         run_labels=labels[at],
-        observed=scored[order[(len(order) - 1) // 2]],
-        recipe=GaudiRecipe(shape.but(noise=chosen.noise), grid, shown[at]),
+        recipe=GaudiRecipe(shape, grid, shown[at], n),
         side_runs=runs[:SIDE_SEEDS],
+        results={"min_pts": shown[at], "silhouette": cleanness if np.isfinite(cleanness) else None},
+        chosen={"integration.min_pts": shown[at], "integration.min_pts_grid": grid},
     )
+
+
+def _describe(used: Integration, n_layers: int, n: int, min_pts: int, grid: Sequence[int]) -> str:
+    text = (
+        f"In GAUDI [@gaudi], {'each' if n_layers > 1 else 'the'} layer was embedded in "
+        f"{used.layer_dims} dimensions with UMAP [@umap], and the result in 2 ({used.n_neighbors} "
+        f"neighbours, minimum distance {used.min_dist:g}, {embedding.epochs(n)} epochs), followed "
+        "by "
+        f"HDBSCAN [@hdbscan] with minPts = {min_pts}."
+    )
+    if used.n_seeds > 1:
+        text += f" This was repeated with {used.n_seeds} seeds, and " + (
+            "samples that clustered together in most runs were joined by average linkage."
+            if used.consensus == "labels"
+            else "HDBSCAN was applied to the median of the Procrustes-aligned embeddings."
+        )
+    if used.min_pts == "auto":
+        text += (
+            f" Among the values {', '.join(map(str, grid))}, minPts was the one whose clusters had "
+            "the highest mean adjusted Rand index with all runs at all of those values."
+        )
+    if used.noise == "nearest":
+        text += " Noise samples were given the cluster of their nearest clustered sample."
+    return text
 
 
 def _most_typical(sweep: pd.DataFrame) -> int:
@@ -234,11 +283,6 @@ def _confidence(clusters: np.ndarray, runs: np.ndarray) -> np.ndarray:
         return np.full(len(clusters), np.nan)
     everyone = np.arange(len(clusters))
     return np.nan_to_num(score_draws(clusters, (Draw(everyone, run) for run in runs)).per_sample)
-
-
-def _factors(points: np.ndarray, samples: pd.Index) -> pd.DataFrame:
-    names = [f"UMAP{axis + 1}" for axis in range(points.shape[1])]
-    return pd.DataFrame(points.astype(float), samples, names)
 
 
 def _for_layout(
@@ -272,3 +316,14 @@ def _cluster_subset(recipe: GaudiRecipe, item: tuple[list[np.ndarray], int]) -> 
     parts, seed = item
     points = parts[0] if len(parts) == 1 else embedding.embed_jointly(parts, recipe.settings, seed)
     return hdbscan_labels(points, recipe.min_pts)
+
+
+def _alternatives(settings: Integration, n: int) -> dict[str, Any]:
+    return {
+        "n_neighbors": base.other_count(settings.n_neighbors, min(n - 1, MAX_NEIGHBOURS)),
+        "min_dist": 0.1 if settings.min_dist < 0.1 else 0.01,
+        "layer_dims": base.other_count(settings.layer_dims, min(n - 2, MAX_LAYER_DIMS)),
+    }
+
+
+METHOD = base.Method(gaudi, "integration", _alternatives)

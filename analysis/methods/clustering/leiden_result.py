@@ -1,5 +1,6 @@
 """The result of a Leiden sweep: its recommendation, and its way into an AnnData."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.errors import InputError, examples
+from analysis.methods.stability import Draw
 from analysis.params.settings import FEWEST_NULLS, Leiden
 
 
@@ -21,6 +23,8 @@ class LeidenSweep:
     points: np.ndarray
     settings: Leiden
     seed: int
+    # The subsamples of the resolution that a study's clusters are made from.
+    draws: Mapping[float, list[Draw]]
 
     @property
     def recommended(self) -> float | None:

@@ -11,8 +11,10 @@ from scipy import sparse
 from analysis import limits
 from analysis.compute.tasks import derive_seeds, run_tasks
 from analysis.errors import InputError
-from analysis.methods.clustering.base import Scored
-from analysis.methods.components import arrays, as_matrices
+from analysis.methods.clustering import base
+from analysis.methods.clustering.embedding import draw_graph
+from analysis.methods.components import as_matrices, layer_scores, leading
+from analysis.methods.graph import links_to, on_whole_rows, usable_rows, vote
 from analysis.methods.partitions import by_falling_size
 from analysis.params.settings import SEED, Fusion, checked_seed
 
@@ -23,50 +25,67 @@ ITERATIONS = 20
 class FusionRecipe:
     settings: Fusion
 
-    def recluster(
-        self, matrices: Sequence[np.ndarray], seed: int, share: float, smallest: int
-    ) -> np.ndarray:
-        return self.score(matrices, seed).labels
-
-    def score(self, matrices: Sequence[np.ndarray], seed: int) -> Scored:
+    def network(self, matrices: Sequence[np.ndarray]) -> np.ndarray:
         k = min(self.settings.n_neighbors, most_neighbours(len(matrices[0])))
-        network = fuse([affinity(matrix, k, self.settings.mu) for matrix in matrices], k)
-        return _spectral(network, self.settings, seed)
+        return fuse([affinity(matrix, k, self.settings.mu) for matrix in matrices], k)
+
+    def recluster(self, matrices: Sequence[np.ndarray], seed: int, like: np.ndarray) -> np.ndarray:
+        def cluster(whole: list[np.ndarray]) -> np.ndarray:
+            k = int(np.clip(base.count_clusters(like), 2, len(whole[0]) - 2))
+            return _spectral(self.network(whole), self.settings.changed(n_clusters=k), seed)
+
+        return on_whole_rows(matrices, cluster, limits.MAX_SNF_SAMPLES)
 
 
-@dataclass(frozen=True, repr=False)
-class FusionFit:
-    clusters: pd.Series
-    observed: Scored
-    recipe: FusionRecipe
-    seed: int
-
-    def __repr__(self) -> str:
-        sizes = self.clusters.value_counts().tolist()
-        return f"SNF of {len(self.clusters):,} samples: {len(sizes)} clusters {sizes}"
-
-    def on_subsets(
-        self, matrices: Sequence[np.ndarray], subsets: Sequence[tuple[int, ...]]
-    ) -> list[np.ndarray]:
-        items = [[matrices[at] for at in subset] for subset in subsets]
-        runs = run_tasks("Layers alone and left out", _score, items, self.recipe, self.seed)
-        return [run.labels for run in runs]
-
-
-def snf(layers: Mapping[str, pd.DataFrame], *, seed: int = SEED, **settings: Any) -> FusionFit:
+def snf(
+    layers: Mapping[str, pd.DataFrame], *, seed: int = SEED, **settings: Any
+) -> base.Clustering:
     """Fuse the layers' similarity networks, and cut the result where its eigengap is widest.
 
     `settings` are the keys of `snf` in the params file: n_neighbors, mu, n_clusters, max_clusters.
     """
-    recipe = FusionRecipe(Fusion.of(settings))
+    recipe = FusionRecipe(chosen := Fusion.of(settings))
     samples, frames = as_matrices(layers)
-    check_size(recipe.settings, len(samples))
-    [run] = run_tasks("Network fusion", _score, [arrays(frames)], recipe, checked_seed(seed))
-    return FusionFit(pd.Series(run.labels.astype(int), samples, name="cluster"), run, recipe, seed)
+    matrices = layer_scores(frames)
+    used = base.enough(usable_rows(matrices, limits.MAX_SNF_SAMPLES), "SNF")
+    check_size(chosen, used.sum())
+    [(labels, points)] = run_tasks(
+        "Network fusion", _run, [matrices], recipe, used, checked_seed(seed)
+    )
+    how = "chosen by the eigengap" if chosen.n_clusters == "auto" else "set beforehand"
+    return base.Clustering(
+        method="snf",
+        name="SNF",
+        description=(
+            f"Similarity network fusion (SNF) [@snf] used up to {chosen.n_neighbors} neighbours "
+            "and "
+            f"μ = {chosen.mu:g}, followed by spectral clustering with k = {labels.max()}, {how}."
+            + base.assigned_afterwards(used)
+        ),
+        clusters=base.as_clusters(labels, samples),
+        picture=base.as_picture(points, samples),
+        recipe=recipe,
+        settings=chosen,
+        seed=seed,
+        chosen={"snf.n_clusters": int(labels.max())},
+    )
+
+
+def _run(
+    recipe: FusionRecipe, used: np.ndarray, seed: int, matrices: Sequence[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    network = recipe.network(whole := [matrix[used] for matrix in matrices])
+    labels = _spectral(network, recipe.settings, seed)
+    np.fill_diagonal(network, 0)
+    weakest = np.sort(network, axis=1)[:, [-min(15, len(network) - 1)]]
+    points = draw_graph(network * (network >= weakest), leading(whole), seed)
+    if used.all():
+        return labels, points
+    links = links_to(leading(matrices), used)
+    return by_falling_size(vote(links, labels)), links @ points
 
 
 def check_size(settings: Fusion, n: int) -> None:
-    limits.refuse_past(limits.MAX_SNF_SAMPLES, n, "samples", "Network fusion")
     if settings.n_clusters != "auto" and settings.n_clusters > n // 3:
         raise InputError(
             f"snf.n_clusters is {settings.n_clusters}, and can be {n // 3} at most here. Lower it."
@@ -120,8 +139,8 @@ def _symmetric(network: np.ndarray) -> np.ndarray:
     return np.asarray((network + network.T) / 2)
 
 
-def _spectral(network: np.ndarray, settings: Fusion, seed: int) -> Scored:
-    """Cluster the leading eigenvectors (Ng et al. 2002). The score is the widest eigengap."""
+def _spectral(network: np.ndarray, settings: Fusion, seed: int) -> np.ndarray:
+    """Cluster the leading eigenvectors (Ng et al. 2002)."""
     from scipy.linalg import eigh
     from sklearn.cluster import KMeans
 
@@ -140,8 +159,11 @@ def _spectral(network: np.ndarray, settings: Fusion, seed: int) -> Scored:
     points = vectors[:, :k] / np.linalg.norm(vectors[:, :k], axis=1, keepdims=True).clip(1e-12)
     [start] = derive_seeds(seed, "snf", 1)
     labels = KMeans(k, n_init=10, random_state=start).fit_predict(points)
-    return Scored(float(gaps.max()), vectors[:, 1:3], by_falling_size(labels + 1))
+    return by_falling_size(labels + 1)
 
 
-def _score(recipe: FusionRecipe, seed: int, matrices: Sequence[np.ndarray]) -> Scored:
-    return recipe.score(matrices, seed)
+def _alternatives(settings: Fusion, n: int) -> dict[str, Any]:
+    return {"n_neighbors": base.other_count(settings.n_neighbors, most_neighbours(n))}
+
+
+METHOD = base.Method(snf, "snf", _alternatives)

@@ -9,12 +9,9 @@ from analysis.compute.tasks import derive_seeds
 from analysis.methods.audit.null import monte_carlo_p
 from analysis.methods.partitions import NOISE, adjusted_rand
 from analysis.methods.survival.compare import benjamini_hochberg
-from analysis.params.settings import ALPHA
 
 _TABLES = 9_999
 _MOST_LEVELS = 50
-# Cohen's medium effect.
-_FOLLOWS = 0.3
 
 
 @dataclass(frozen=True)
@@ -24,11 +21,6 @@ class Associations:
     tests: pd.DataFrame
     description: pd.DataFrame
     cross_tables: dict[str, pd.DataFrame]
-
-    def follows(self, variable: str) -> bool:
-        """Say whether the link with this variable is both beyond chance and sizeable."""
-        row = self.tests.set_index("variable").loc[variable]
-        return bool(row.p <= ALPHA and row.effect >= _FOLLOWS)
 
 
 def associate(clusters: pd.Series, annotations: pd.DataFrame, seed: int) -> Associations:
@@ -44,7 +36,14 @@ def associate(clusters: pd.Series, annotations: pd.DataFrame, seed: int) -> Asso
         if pd.api.types.is_numeric_dtype(column):
             quartiles = values.groupby(labels).quantile(np.array([0.5, 0.25, 0.75])).unstack()
             cells = {c: _median_and_range(*q[[0.5, 0.25, 0.75]]) for c, q in quartiles.iterrows()}
-            description.append({"variable": name, "level": "median (quartiles)", **cells})
+            description.append(
+                {
+                    "variable": name,
+                    "level": "median (quartiles)",
+                    "Overall": _median_and_range(*values.quantile([0.5, 0.25, 0.75])),
+                    **cells,
+                }
+            )
             if comparable:
                 row |= _kruskal_wallis(values[known], labels[known])
         elif values.nunique() > _MOST_LEVELS and values.nunique() * 2 > known.sum():
@@ -55,22 +54,36 @@ def associate(clusters: pd.Series, annotations: pd.DataFrame, seed: int) -> Asso
                 cells = {
                     c: f"{n:,} ({n / table[c].sum():.0%})" if n else "0" for c, n in counts.items()
                 }
-                description.append({"variable": name, "level": level, **cells})
+                description.append(
+                    {
+                        "variable": name,
+                        "level": level,
+                        "Overall": f"{counts.sum():,} ({counts.sum() / known.sum():.0%})",
+                        **cells,
+                    }
+                )
             if len(table) > _MOST_LEVELS:
                 rest = table.iloc[_MOST_LEVELS:].sum().astype(str)
                 description.append({"variable": name, "level": "all other levels", **rest})
             if comparable:
-                row |= _chi_square(table.to_numpy(), seed)
+                row |= chi_square(table.to_numpy(), seed)
                 row["ari"] = adjusted_rand(labels[known].to_numpy(), pd.factorize(values[known])[0])
         if not known.all():
             gaps = (~known).groupby(labels).sum().astype(str)
-            description.append({"variable": name, "level": "missing", **gaps})
+            description.append(
+                {"variable": name, "level": "missing", "Overall": str((~known).sum()), **gaps}
+            )
         tests.append(row)
     columns = ["variable", "n", "test", "measure", "effect", "ari", "p", "p_adjusted"]
     results = pd.DataFrame(tests).reindex(columns=columns)
     results.loc[results.p.notna(), "p_adjusted"] = benjamini_hochberg(results.p.dropna().to_numpy())
-    described = pd.DataFrame(description, columns=["variable", "level", *sorted(labels.unique())])
-    return Associations(results, described.fillna(""), cross_tables)
+    described = pd.DataFrame(
+        description, columns=["variable", "level", "Overall", *sorted(labels.unique())]
+    ).fillna("")
+    described["p"] = described.variable.map(results.set_index("variable").p).mask(
+        described.variable.duplicated()
+    )
+    return Associations(results, described, cross_tables)
 
 
 def _median_and_range(median: float, low: float, high: float) -> str:
@@ -90,7 +103,7 @@ def _kruskal_wallis(values: pd.Series, labels: pd.Series) -> dict[str, object]:
     return {"test": "Kruskal-Wallis", "measure": "η", "effect": effect, "p": p_value}
 
 
-def _chi_square(table: np.ndarray, seed: int) -> dict[str, object]:
+def chi_square(table: np.ndarray, seed: int) -> dict[str, object]:
     """Simulate the p-value where counts are small; correct Cramér's V for bias (Bergsma 2013)."""
     from scipy.stats import chi2_contingency, random_table
 

@@ -43,10 +43,12 @@ def metagene_queries(metagenes: pd.DataFrame) -> list[Query]:
     ]
 
 
-def marker_queries(markers: pd.DataFrame) -> list[Query]:
+def marker_queries(markers: pd.DataFrame, names: Mapping[int, str]) -> list[Query]:
     groups = markers.groupby(["layer", "cluster", "direction"], sort=False)
     return [
-        Query(layer, f"Cluster {cluster}, {direction}", list(table.feature))
+        Query(
+            layer, f"{names.get(cluster, f'Cluster {cluster}')}, {direction}", list(table.feature)
+        )
         for (layer, cluster, direction), table in groups
     ]
 

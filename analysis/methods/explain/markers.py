@@ -8,7 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from analysis.methods.audit.cell_quality import detected_shares
+from analysis.methods.explain.annotations import chi_square
 from analysis.methods.partitions import NOISE
+from analysis.methods.survival.compare import benjamini_hochberg
 
 # Cohen's large effect, and a cap that keeps lists specific.
 MIN_EFFECT = 0.8
@@ -32,18 +35,36 @@ class Markers:
     heat_maps: dict[str, pd.DataFrame]
     shown: np.ndarray
     measured: dict[str, list[str]]
+    # For cells: by cluster and leading marker, the share that express it and their mean.
+    dots: tuple[pd.DataFrame, ...] | None
+
+    def leading(self, most: int = 48) -> dict[str, pd.DataFrame]:
+        """Thin the heat maps evenly, so that all the layers fit in one figure."""
+        each = max(most // len(self.heat_maps), 6)
+        return {
+            name: z.iloc[np.arange(n := min(each, len(z))) * len(z) // n]
+            for name, z in self.heat_maps.items()
+        }
 
 
-def find_markers(layers: Mapping[str, Measured], labels: np.ndarray) -> Markers:
+def rank_markers(layers: Mapping[str, Measured], labels: np.ndarray) -> Markers:
     """Rank features, up and down, by Cohen's d of a cluster against the other clusters."""
     shown = display_order(labels, HEAT_MAP_SAMPLES)
     columns = ["layer", "cluster", "direction", "rank", "feature", "effect", "mean_in", "mean_out"]
-    rows, heat_maps = [], {}
+    rows, heat_maps, dots = [], {}, None
     for name, (values, features) in layers.items():
         if labels.max() < 2:
             break
+        # A sample that lacks this layer has no say in its markers.
+        own = labels if sparse.issparse(values) else np.where(np.isnan(values[:, 0]), NOISE, labels)
+        shares = detected_shares(values, labels) if sparse.issparse(values) else None
+        sizes = np.bincount(labels)
         leading: list[int] = []
-        for cluster, (effect, inside, outside) in enumerate(effect_sizes(values, labels), start=1):
+        for cluster, (effect, inside, outside) in enumerate(effect_sizes(values, own), start=1):
+            if shares is not None:
+                others = (sizes[1:] @ shares[1:] - sizes[cluster] * shares[cluster]) / (
+                    sizes[1:].sum() - sizes[cluster]
+                )
             best = {}
             for direction, signed in (("up", effect), ("down", -effect)):
                 order = np.argsort(-signed.round(6), kind="stable")[:MOST]
@@ -58,19 +79,66 @@ def find_markers(layers: Mapping[str, Measured], labels: np.ndarray) -> Markers:
                         effect[at],
                         inside[at],
                         outside[at],
+                        *(() if shares is None else (shares[cluster, at], others[at])),
                     )
                     for rank, at in enumerate(order, start=1)
                 ]
             quota = np.clip(_HEAT_MAP_ROWS // labels.max(), 1, 8)
             leading += [at for at in [*best["up"], *best["down"]] if at not in leading][:quota]
         if leading:
+            if shares is not None:
+                means = effect_sizes(values[:, leading], labels)[:, 1]
+                dots = tuple(
+                    pd.DataFrame(p, range(1, len(p) + 1), features[leading])
+                    for p in (shares[1:, leading], means)
+                )
             block = values[shown][:, leading]
             frame = pd.DataFrame(block.toarray() if sparse.issparse(block) else block, dtype=float)
-            heat_maps[name] = (
-                ((frame - frame.mean()) / frame.std()).fillna(0).T.set_axis(features[leading])
+            heat_maps[name] = ((frame - frame.mean()) / frame.std().clip(lower=1e-9)).T.set_axis(
+                features[leading]
             )
     measured = {name: list(layer.features) for name, layer in layers.items()}
-    return Markers(pd.DataFrame(rows, columns=columns), heat_maps, shown, measured)
+    columns += ["share_in", "share_out"] * any(len(row) > len(columns) for row in rows)
+    return Markers(pd.DataFrame(rows, columns=columns), heat_maps, shown, measured, dots)
+
+
+def mutations_by_cluster(
+    layers: Mapping[str, pd.DataFrame], clusters: pd.Series, seed: int
+) -> pd.DataFrame:
+    """Test each 0/1 gene that five samples or more have, with an FDR over the genes alone."""
+    rows, labels = [], clusters.to_numpy()
+    for name, frame in layers.items():
+        used = frame.iloc[:, 0].notna().to_numpy() & (labels != NOISE)
+        members = pd.get_dummies(labels[used]).astype(int)
+        counts, sizes = (
+            members.to_numpy().T @ (frame[used].to_numpy() > 0),
+            members.sum().to_numpy(),
+        )
+        for gene, mutated in zip(frame.columns, counts.T, strict=True):
+            if len(sizes) > 1 and 5 <= mutated.sum() < sizes.sum():
+                shares = {
+                    f"share_in_{c}": share
+                    for c, share in zip(members, mutated / sizes, strict=True)
+                }
+                p_value = chi_square(np.array([mutated, sizes - mutated]), seed)["p"]
+                richest = members.columns[(mutated / sizes).argmax()]
+                rows.append(
+                    {
+                        "layer": name,
+                        "gene": gene,
+                        "n_mutated": mutated.sum(),
+                        "cluster": richest,
+                        **shares,
+                        "p": p_value,
+                    }
+                )
+    table = pd.DataFrame(
+        rows, columns=None if rows else ["layer", "gene", "n_mutated", "cluster", "p"]
+    )
+    table["fdr"] = benjamini_hochberg(table.p.to_numpy(float))
+    return table.sort_values(
+        ["p", "n_mutated"], ascending=[True, False], kind="stable", ignore_index=True
+    )
 
 
 def effect_sizes(values: Any, labels: np.ndarray) -> np.ndarray:
@@ -92,7 +160,7 @@ def effect_sizes(values: Any, labels: np.ndarray) -> np.ndarray:
             totals += [chosen @ block, chosen @ block**2]
 
     def moments(sums: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        mean = sums[0] / n
+        mean = sums[0] / np.maximum(n, 1)
         return mean, np.maximum(sums[1] - n * mean**2, 0) / np.maximum(n - 1, 1)
 
     inside, inside_variance = moments(totals, counts)
@@ -102,7 +170,10 @@ def effect_sizes(values: Any, labels: np.ndarray) -> np.ndarray:
     difference = inside - outside
     # The floor caps d at 100 where both groups are constant.
     spread = np.maximum(np.sqrt((inside_variance + outside_variance) / 2), np.abs(difference) / 100)
-    effect = np.where(np.abs(difference) > 1e-9, difference / np.maximum(spread, 1e-300), 0)
+    compared = (counts > 1) & (counts.sum() - counts > 1)
+    effect = np.where(
+        compared & (np.abs(difference) > 1e-9), difference / np.maximum(spread, 1e-300), 0
+    )
     return np.stack([effect, inside, outside], axis=1)
 
 

@@ -41,14 +41,16 @@ def attribute(layers: Mapping[str, pd.DataFrame], fit: GaudiFit, **settings: Any
     chosen = Metagenes.of(settings)
     several = len(fit.run_embeddings) > 1
     if chosen.spread == "auto":
-        chosen = chosen.but(spread=several)
+        chosen = chosen.changed(spread=several)
     if chosen.screen == "auto":
-        chosen = chosen.but(screen=SCREEN if several else "all")
+        chosen = chosen.changed(screen=SCREEN if several else "all")
     seeds = derive_seeds(fit.seed, "metagenes", len(fit.run_embeddings))
     tables, summaries = [], []
-    for name, frame in fitted_frames(layers, fit.clusters).items():
+    frames = {name: frame[fit.whole] for name, frame in fitted_frames(layers, fit.clusters).items()}
+    units = {name: _unit_columns(frame.to_numpy()) for name, frame in frames.items()}
+    for name, frame in frames.items():
         values = frame.to_numpy()
-        unit = _unit_columns(values)
+        unit = units[name]
         columns = [[_screen(unit, axis, chosen) for axis in run.T] for run in fit.run_embeddings]
         used = np.unique(columns)
         items = list(zip(fit.run_embeddings, np.searchsorted(used, columns), seeds, strict=True))
@@ -58,7 +60,7 @@ def attribute(layers: Mapping[str, pd.DataFrame], fit: GaudiFit, **settings: Any
         )
 
         selected = _selected(shares.sum(1), chosen.top)
-        explained, chance = _explained(unit, fit.factors.to_numpy(), fit.seed)
+        explained, chance = _explained(unit, fit.factors.to_numpy()[fit.whole], fit.seed)
         table = pd.DataFrame(
             {
                 "layer": name,
@@ -73,6 +75,9 @@ def attribute(layers: Mapping[str, pd.DataFrame], fit: GaudiFit, **settings: Any
         )
         # A feature that follows the clusters by luck does so with every seed.
         table["stable"] = several & (table.frequency >= chosen.min_frequency) & (explained > chance)
+        table.loc[table.stable, "stable"] = _have_company(
+            unit[:, table.stable], list(units.values())
+        )
         table = table.sort_values("importance", ascending=False, kind="stable")
         table.insert(2, "rank", np.arange(1, len(table) + 1))
         named = table.index[(table.stable | (table["rank"] <= chosen.top)) & (table.importance > 0)]
@@ -90,7 +95,21 @@ def attribute(layers: Mapping[str, pd.DataFrame], fit: GaudiFit, **settings: Any
 
 def _unit_columns(values: np.ndarray) -> np.ndarray:
     centred = values - values.mean(0, dtype=float)
-    return np.asarray(centred / np.linalg.norm(centred, axis=0))
+    return np.asarray(centred / np.linalg.norm(centred, axis=0).clip(1e-12))
+
+
+def _have_company(features: np.ndarray, layers: list[np.ndarray]) -> np.ndarray:
+    """Say which features correlate with some other, in any layer, by more than luck would give.
+
+    An embedding of a few features follows each of them even if all are noise: it is made of them.
+    """
+    from scipy.stats import beta
+
+    squares = np.sort(np.hstack([(features.T @ layer) ** 2 for layer in layers]), axis=1)
+    if squares.shape[1] < 2:
+        return np.zeros(len(squares), dtype=bool)
+    level = ALPHA / 5 / max(squares.size, 1)
+    return np.asarray(squares[:, -2] > beta.isf(level, 0.5, len(features) / 2 - 1))
 
 
 def _screen(unit: np.ndarray, axis: np.ndarray, settings: Metagenes) -> np.ndarray:

@@ -40,7 +40,7 @@ def compare_survival(
     seed: int,
 ) -> Survival:
     """Test the clusters overall and in pairs, and every column of `sweep_labels` as one family."""
-    followed = outcome.dropna()
+    followed = outcome.reindex(clusters.index).dropna()
     patients = followed.assign(cluster=clusters[followed.index]).query(f"cluster != {NOISE}")
     time, event, labels = (patients[column].to_numpy() for column in ("time", "event", "cluster"))
     pairs = list(combinations(np.unique(labels), 2)) if event.any() else []
@@ -119,14 +119,21 @@ def _test_pair(
 def _across_sweep(
     outcome: pd.DataFrame, sweep_labels: pd.DataFrame, clusters: pd.Series, count: int, seed: int
 ) -> tuple[pd.DataFrame, float | None]:
-    """Correct for having looked at every `min_pts`, by the smallest p (Westfall and Young 1993)."""
+    """Correct for trying every value of a setting, by the smallest p (Westfall and Young 1993)."""
     time, event = outcome.time.to_numpy(), outcome.event.to_numpy()
     usable = {
-        min_pts: labels.to_numpy()
-        for min_pts, labels in sweep_labels.loc[outcome.index].items()
+        value: labels.to_numpy()
+        for value, labels in sweep_labels.reindex(outcome.index).items()
         if labels[labels != NOISE].nunique() > 1 and event[labels != NOISE].any()
     }
-    columns = ["min_pts", "n_clusters", "n_patients", "chi_square", "p", "p_adjusted"]
+    columns = [
+        str(sweep_labels.columns.name or "setting"),
+        "n_groups",
+        "n_patients",
+        "chi_square",
+        "p",
+        "p_adjusted",
+    ]
     if not usable:
         return pd.DataFrame(columns=columns), None
     labellings = list(usable.values())

@@ -55,7 +55,9 @@ def _fit(patients: pd.DataFrame, covariates: pd.DataFrame) -> Cox:
             deviation = values.std() or 1
             step = 1 if 0.3 < deviation < 100 else 10.0 ** np.floor(np.log10(deviation))
             design[len(rows)] = values / step
-            rows.append({"term": f"{prefix}per {step:g}", "n": len(values), "events": events.sum()})
+            rows.append(
+                {"term": f"{prefix}per {step:g} more", "n": len(values), "events": events.sum()}
+            )
             continue
         sizes = values[values.isin(values[events])].value_counts().sort_index()
         for level in sorted(values.unique()):

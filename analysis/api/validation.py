@@ -1,0 +1,184 @@
+"""Fitting a study's classifier, and looking for its clusters in another cohort."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from analysis.api.classifier import Classifier
+from analysis.api.layers import patients_of
+from analysis.compute.tasks import run_tasks
+from analysis.data.prepare.kinds import MIN_NORMALISED
+from analysis.data.prepare.layers import Layers, prepare
+from analysis.data.read.ids import look_up, tcga_patient
+from analysis.errors import InputError
+from analysis.limits import MIN_SAMPLES
+from analysis.methods import classify
+from analysis.methods.audit import replication
+from analysis.methods.audit.gap import measure_gaps, neighbouring_pairs
+from analysis.methods.audit.sensitivity import best_matches, shared_ari
+from analysis.methods.clustering.base import Clustering, TooFewWhole, registered
+from analysis.methods.components import as_matrices, fitted_frames, layer_scores, leading
+from analysis.methods.partitions import NOISE
+
+type Frames = Mapping[str, pd.DataFrame]
+
+
+def fit_classifier(
+    layers: Frames, fit: Clustering, *, patient: pd.Series | None = None
+) -> Classifier | None:
+    """Fit and cross-validate a classifier of the clusters. It is None with fewer than two."""
+    frames, labels = fitted_frames(layers, fit.clusters), fit.clusters
+    steps = {name: layers.fitted[name] for name in frames} if isinstance(layers, Layers) else {}
+    values = _unscaled(layers, frames)
+    ranked = [
+        name
+        for name, frame in frames.items()
+        if frame.shape[1] >= MIN_NORMALISED
+        and (name not in steps or steps[name].settings.kind not in ("calls", "components"))
+    ]
+    patients = patients_of(layer_scores(frames), labels.index, patient)
+    [(signatures, held_out)] = run_tasks(
+        "Classifier",
+        classify.fit_signatures,
+        [values],
+        ranked,
+        classify.SIGNATURE,
+        labels,
+        patients,
+    )
+    if not signatures:
+        return None
+    # A lab measures one kind of molecule, so the short signature is of the most telling layer.
+    best = max(signatures, key=lambda name: signatures[name].sharpness)
+    [(short, predicted)] = run_tasks(
+        "Short signature",
+        classify.fit_signatures,
+        [{best: values[best]}],
+        ranked,
+        classify.SHORT_SIGNATURE,
+        labels,
+        patients,
+    )
+    centroids = short[best].centroids
+    table = pd.DataFrame(
+        {"layer": best, "feature": centroids.index, "cluster": centroids.idxmax(axis=1).to_numpy()}
+    )
+    table = table.join(centroids.add_prefix("mean_in_").reset_index(drop=True)).sort_values(
+        "cluster", kind="stable", ignore_index=True
+    )
+    names = {int(c): fit.names.get(c, str(c)) for c in centroids.columns}
+    has_best = values[best].iloc[:, 0].notna()
+    return Classifier(
+        signatures, steps, names, held_out, predicted[has_best[predicted.index]], table
+    )
+
+
+def _unscaled(layers: Frames, frames: Frames) -> dict[str, pd.DataFrame]:
+    """Undo the centring of each feature, since a sample's ranks rest on the features' levels."""
+    if not isinstance(layers, Layers):
+        return dict(frames)
+    kept = {name: layers.fitted[name].features.loc[frame.columns] for name, frame in frames.items()}
+    return {name: frame * kept[name].divisor + kept[name].centre for name, frame in frames.items()}
+
+
+@dataclass(frozen=True)
+class Validation:
+    """`verdict` is "replicated", "partly replicated" or "not replicated", and `clusters` says why.
+
+    `ari` sets the `assignments` against clustering the cohort afresh. `in_both` lists the samples
+    that were left out for being in the study too.
+    """
+
+    verdict: str
+    clusters: pd.DataFrame
+    pairs: pd.DataFrame
+    assignments: pd.DataFrame
+    ari: float
+    in_both: list[str]
+
+
+def validate(
+    layers: Frames,
+    fit: Clustering,
+    cohort: Frames,
+    *,
+    classifier: Classifier | None = None,
+    centre: bool = False,
+) -> Validation:
+    """Assign another cohort's raw layers, and say for each cluster whether it is found again."""
+    if (classifier := classifier or fit_classifier(layers, fit)) is None:
+        raise InputError("There are fewer than two clusters to look for in another cohort.")
+    own = prepare(
+        {name: frame for name, frame in cohort.items() if name in classifier.layers} or cohort
+    )
+    samples, frames = as_matrices(own)
+    raw = classifier.values({name: cohort[name] for name in frames})
+    spelled = look_up(samples, next(iter(raw.values())).index)
+    values = {
+        name: frame.reindex(samples.map(spelled)).set_axis(samples) for name, frame in raw.items()
+    }
+    known = _unscaled(layers, fitted_frames(layers, fit.clusters))
+    in_both = _in_both(known, own, fit.clusters.index)
+    if len(samples) - in_both.sum() < MIN_SAMPLES:
+        raise InputError(
+            f"{in_both.sum()} of the validation cohort's {len(samples)} samples are in the study "
+            "too, "
+            f"and it takes {MIN_SAMPLES} others. Give a cohort of other patients."
+        )
+    values, frames = (
+        {name: frame[~in_both] for name, frame in part.items()} for part in (values, frames)
+    )
+    assigned = classify.assign(classifier.layers, values, centre=centre)
+    assigned.insert(1, "name", assigned.cluster.map(classifier.names).fillna(""))
+    labels, matrices = assigned.cluster.to_numpy(), layer_scores(frames)
+    signatures = {
+        name: replace(classifier.layers[name], least_fit=-1, least_lean=-1) for name in values
+    }
+    [table] = run_tasks(
+        "Replication", replication.evidence, [values], signatures, labels, centre, fit.seed
+    )
+
+    patients = patients_of(matrices, assigned.index, None)
+    gaps = measure_gaps(
+        leading(matrices), labels, patients, neighbouring_pairs(leading(matrices), labels)
+    )
+    pairs = pd.DataFrame(
+        [(*pair, g.ratio, g.p, g.is_clear) for pair, g in gaps.items()],
+        columns=["cluster_a", "cluster_b", "gap_ratio", "p_gap", "separated"],
+    )
+    table["separated"] = [
+        bool(near) and all(near)
+        for c in table.cluster
+        for near in [[g.is_clear for p, g in gaps.items() if c in p]]
+    ]
+    try:
+        afresh = (
+            registered(fit.method if fit.method != "given" else "leiden")
+            .fit(frames, seed=fit.seed)
+            .clusters
+        )
+    except TooFewWhole:
+        afresh = registered("leiden").fit(frames, seed=fit.seed).clusters
+    table["jaccard_afresh"] = table.cluster.map(best_matches(assigned.cluster, afresh)).fillna(0)
+    table["replicated"] = replication.is_replicated(table)
+    verdict = (
+        "replicated"
+        if table.replicated.all()
+        else "partly replicated"
+        if table.replicated.any()
+        else "not replicated"
+    )
+    ari = shared_ari(assigned.cluster[labels != NOISE], afresh)
+    return Validation(verdict, table, pairs, assigned, ari, list(samples[in_both]))
+
+
+def _in_both(study: Frames, cohort: Layers, ids: pd.Index) -> np.ndarray:
+    """Find the cohort's samples that are the study's, by their values or by a telling id."""
+    samples, frames = as_matrices(cohort)
+    similarity = replication.similarity(_unscaled(cohort, frames), study)
+    namesake = ids.get_indexer(samples.map(look_up(samples, ids)))
+    same = replication.same_patients(similarity, namesake)
+    patients = set(ids.map(tcga_patient)) - {None}
+    return np.asarray(same | samples.map(tcga_patient).isin(patients))

@@ -1,0 +1,31 @@
+"""`cluster-audit assign`: a version's clusters for new samples."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from analysis.api.classifier import Classifier, symbols
+from analysis.data.read.files import read_matrix
+from analysis.data.read.layers import samples_in_rows
+from analysis.data.read.matrix import Axis
+from analysis.errors import InputError, suggestion
+from analysis.versions.tables import as_csv
+
+
+def assign_files(classifier: Classifier, arguments: Sequence[str], *, centre: bool) -> str:
+    layers = {}
+    for argument in arguments:
+        name, equals, path = argument.partition("=")
+        if not equals or name not in classifier.layers:
+            raise InputError(
+                f"{argument}: write LAYER=FILE, with one of the study's layers. "
+                f"{suggestion(name, classifier.layers)}"
+            )
+        matrix, known = (
+            read_matrix(Path(path).expanduser()),
+            symbols(classifier.layers[name].centroids.index),
+        )
+        # The features are on whichever side has the classifier's.
+        in_rows, in_columns = (symbols(ids).isin(known).sum() for ids in matrix.frame.axes)
+        axis: Axis = "columns" if in_rows > in_columns or matrix.symbols else "rows"
+        layers[name] = samples_in_rows(matrix, matrix.fixed or axis)
+    return as_csv(classifier.assign(layers, centre=centre).reset_index())

@@ -1,0 +1,59 @@
+"""What a report's kernel is told: which study, where to write, and how to compute."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import BaseModel
+
+from analysis.study.request import Request, read_request
+
+if TYPE_CHECKING:
+    from analysis.study.study import Study
+
+
+class Job(BaseModel):
+    """`report_folder` has the earlier versions. `software` adds what the kernel cannot see."""
+
+    params: Path
+    overrides: list[tuple[str, Any]] = []
+    data: Path | None = None
+    stage: Path
+    cache: Path
+    jobs: int | None = None
+    scheduler: str | None = None
+    report_folder: Path | None = None
+    own_chapters: bool = True
+    software: dict[str, str] = {}
+
+    @property
+    def folder(self) -> Path:
+        return self.stage / "version"
+
+    def request(self) -> Request:
+        return read_request(self.params, self.overrides, self.data)
+
+    def save(self) -> Path:
+        (path := self.stage / "job.json").write_text(
+            json.dumps(self.model_dump(), default=str), "utf-8"
+        )
+        return path
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls(**json.loads(path.read_bytes()))
+
+    def write_record(self, study: Study) -> None:
+        """Write what every version has, whichever chapters made it."""
+        from analysis.params.file import to_yaml
+        from analysis.study.decisions import resolved_params
+        from analysis.versions.folders import write_json
+        from analysis.versions.tables import as_csv
+
+        (self.folder / "params.yml").write_text(to_yaml(resolved_params(study)), "utf-8")
+        write_json(self.folder / "results.json", study.results)
+        (self.folder / "tables/clusters.csv").write_text(as_csv(study.assignments), "utf-8")
+        if study.classifier:
+            study.classifier.save(self.folder / "classifier")

@@ -1,0 +1,95 @@
+"""Which choices matter, and what changed between versions."""
+
+import re
+from typing import Any
+
+from analysis.phrases import closeness, count, joined, listed, only_if
+from analysis.study.study import Study
+from analysis.versions.changes import Changes
+
+# What each setting is about, and how to say one of its values.
+_WORDS = {
+    "n_neighbors": ("the number of neighbours", "with {} neighbours"),
+    "resolution": ("how finely the data is cut", "at resolution {}"),
+    "min_dist": ("how tightly UMAP packs samples", "with a minimum distance of {} in UMAP"),
+    "layer_dims": ("how many dimensions each layer is given", "with {} dimensions for each layer"),
+    "min_pts": ("the smallest cluster allowed", "with no cluster under {} samples"),
+    "n_components": ("the number of principal components", "with {} components"),
+    "top_features": ("how many features are used", "with the {} most variable features"),
+    "n_clusters": ("the number of clusters asked for", "with {} clusters"),
+}
+_SCALINGS = {
+    "true": "with z-scores",
+    "false": "with unscaled values",
+    "pareto": "with Pareto scaling",
+}
+
+
+def in_words(row: Any) -> tuple[str, str]:
+    """Say what a row of the alternatives is about, and what was tried."""
+    section, _, key = row.setting.rpartition(".")
+    if section == "layers":
+        return key, f"without {key}"
+    where = only_if(
+        section.startswith("layers.") and section != "layers.*",
+        f" in {section.removeprefix('layers.')}",
+    )
+    if key == "scale":
+        return "scaling", _SCALINGS.get(row.alternative, "with another scaling") + where
+    subject, phrase = _WORDS.get(key, (plain := key.replace("_", " "), f"with {plain} set to {{}}"))
+    return subject, phrase.format(row.alternative) + where
+
+
+def sensitivity(study: Study) -> str:
+    if (table := study.sensitivity) is None:
+        if study.clustering.method == "given":
+            return (
+                "Not tested: the method that made these labels cannot be run again with other "
+                "settings."
+            )
+        return "No other choices were tried."
+    if study.clusters.max() < 2:
+        splits = int((table.n_clusters > 1).sum())
+        return (
+            f"Of {count(len(table), 'other choice')} tried, {splits or 'none'} would have divided "
+            f"the {study.unit}s."
+        )
+    worst = next(table.sort_values("agreement", kind="stable").itertuples())
+    seeds = table.seeds_low.iloc[0]
+    if table.matters.any():
+        subject, tried = in_words(worst)
+        outcome = (
+            f"the clusters are {closeness(float(str(worst.agreement)))} these"
+            if int(str(worst.n_clusters)) > 1
+            else "there are no clusters"
+        )
+        more = only_if(
+            table.matters.sum() > 1, f" Other choices that matter: {table.matters.sum() - 1}."
+        )
+        return f"The result depends most on {subject}: {tried}, {outcome}.{more}"
+    if seeds < 0.75:
+        return (
+            "The result depends most on chance: with another seed, the clusters are "
+            f"{closeness(seeds)} these."
+        )
+    return f"None of the {len(table)} other choices tried changes the clusters much."
+
+
+def changes(study: Study, found: Changes) -> str:
+    then, now = found.before.results["verdict"], study.audit.verdict
+    causes = [
+        f"{row.what} changed from {row.before} to {row.after}"
+        + only_if(row.because, f", because: {str(row.because).rstrip('.')}")
+        for row in found.values.itertuples()
+        if not re.match("result |The |Survival's|What conf|software ", str(row.what))
+    ]
+    moved = (
+        f"{count(len(found.moved), study.unit)} of {found.n_shared:,} moved"
+        if len(found.moved)
+        else f"No {study.unit} moved"
+    )
+    return joined(
+        f"Since {found.before.label}: {listed(causes, 3) or 'only the software changed'}.",
+        f"{moved if found.n_shared else f'Every {study.unit} has another id'}, and the verdict",
+        f"is still '{now}'." if now == then else f"went from '{then}' to '{now}'.",
+    )

@@ -1,0 +1,63 @@
+"""Whether the clusters carry over to new samples and other cohorts."""
+
+from analysis.phrases import closeness, clusters_called, count, inflect, joined, only_if, sentence
+from analysis.study.study import Study
+
+
+def classifier(study: Study) -> str:
+    found = study.classifier
+    assert found is not None
+    whole, short = (
+        (each == study.clusters[each.index]).mean() for each in (found.held_out, found.short)
+    )
+    signature = found.short_signature
+    return (
+        f"The classifier gives {whole:.0%} of held-out samples their own cluster. A short "
+        "signature "
+        f"of {count(len(signature), 'feature')} of {signature.layer.iloc[0]} does so for "
+        f"{short:.0%}."
+    )
+
+
+def in_cohort(study: Study, name: str) -> str:
+    table = (found := (study.validation or {})[name]).clusters
+    again, lost = (
+        clusters_called(table.cluster[rows], study.names)
+        for rows in (table.replicated, ~table.replicated)
+    )
+    where = f"in {name} ({count(len(found.assignments), 'sample')})"
+    if found.verdict == "replicated":
+        return f"Replicated {where}: every cluster is found again."
+    if found.verdict == "not replicated":
+        return f"Not replicated {where}: no cluster is clearly found again."
+    return (
+        f"Partly replicated {where}: {again} {inflect(table.replicated.sum(), 'is', 'are')} found "
+        f"again, but not {lost}."
+    )
+
+
+def summary(study: Study) -> str:
+    if not study.validation:
+        return only_if(
+            study.layers and len(study.names) > 1, "Not tested: no second cohort was given."
+        )
+    return joined(*(in_cohort(study, name) for name in study.validation))
+
+
+def details(study: Study, name: str) -> str:
+    found = (study.validation or {})[name]
+    n_both, n_unlike = len(found.in_both), int((found.assignments.cluster == 0).sum())
+    return joined(
+        f"Clustered afresh, this cohort gives groups that are {closeness(found.ari)} the assigned "
+        f"ones (ARI {found.ari:.2f}).",
+        only_if(
+            n_unlike,
+            f"{sentence(count(n_unlike, 'sample'))} {inflect(n_unlike, 'is', 'are')} unlike every "
+            "cluster.",
+        ),
+        only_if(
+            n_both,
+            f"{sentence(count(n_both, 'sample'))} {inflect(n_both, 'is', 'are')} in the study too, "
+            "and left out here.",
+        ),
+    )

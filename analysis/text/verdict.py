@@ -1,0 +1,222 @@
+"""The verdict in words: whether to believe the clusters, and why."""
+
+from analysis.params.settings import ALPHA
+from analysis.phrases import (
+    clusters_called,
+    count,
+    inflect,
+    joined,
+    listed,
+    only_if,
+    p_is,
+    sentence,
+)
+from analysis.study.study import Study
+
+_REMEDIES = {
+    "batch": "Correct for the batch, or study one batch at a time.",
+    "loading": "Normalise that layer, or leave out the samples with too little material.",
+    "missing": "Use only the features that nearly all samples have.",
+    "sex": "Study each sex alone, unless this is the difference that you are after.",
+    "outliers": "Check those samples, and leave them out.",
+    "repeats": "Keep one sample of each patient.",
+    "layer": "Cluster only the samples that have every layer.",
+    "donor": "Correct for the donor as a batch, or add donors.",
+    "quality": "Filter those cells out, and run again.",
+}
+
+
+def headline(study: Study) -> str:
+    audit, n = study.audit, len(study.audit.clusters)
+    if n < 2:
+        return "Not supported: " + (
+            "one continuum, with no clusters" if audit.continuum else "no clusters were found"
+        )
+    return (
+        f"{audit.verdict.capitalize()}: "
+        f"{count(n, 'cluster')}{only_if(audit.borderline, ' (borderline)')}"
+    )
+
+
+def reasons(study: Study) -> str:
+    audit, units = study.audit, f"{study.unit}s"
+    if len(audit.clusters) < 2:
+        return joined(
+            f"No gap parts any group of {units} from the rest.",
+            only_if(
+                audit.continuum,
+                f"The {units} do vary together, but along a continuum, such as a trajectory.",
+            ),
+            "That does not show that there are no groups, only that none can be seen in this data.",
+        )
+    return joined(
+        _supported(study),
+        confounding(study),
+        _overlap(study),
+        _merges(study),
+        _unstable(study),
+        only_if(
+            audit.borderline,
+            "This is a close call: with other subsamples, the verdict could differ.",
+        ),
+        only_if(
+            audit.verdict == "not supported" and "confounded" not in set(audit.pairs.verdict),
+            "That does not show that there are no groups.",
+        ),
+    )
+
+
+def _found_again(study: Study) -> str:
+    if study.clustering.method == "given":
+        return f"can be recognised in {study.unit}s whose labels were hidden"
+    return (
+        f"found again when {1 - study.audit.settings.frac:.0%} of the {study.unit}s were left out"
+    )
+
+
+def _supported(study: Study) -> str:
+    table = study.audit.clusters
+    if not len(good := table.cluster[table.verdict == "supported"]):
+        return ""
+    who = sentence(clusters_called(good, study.names))
+    if len(good) == len(table):
+        who = "Both clusters" if len(good) == 2 else f"All {len(good)} clusters"
+    verb = only_if(study.clustering.method != "given", inflect(len(good), "was ", "were "))
+    parts = (
+        "them"
+        if len(table) == len(good) == 2
+        else f"{inflect(len(good), 'it', 'each')} from its neighbours"
+    )
+    return f"{who} {verb}{_found_again(study)}, and a clear gap parts {parts}."
+
+
+def confounding(study: Study) -> str:
+    audit = study.audit
+    guilty, accused = (
+        audit.causes[audit.causes.explains != ""],
+        audit.clusters.cluster[audit.clusters.verdict == "confounded"],
+    )
+    if guilty.empty:
+        return ""
+    return joined(
+        f"{sentence(clusters_called(accused, study.names))} {inflect(len(accused), 'is', 'are')} "
+        "confounded: "
+        f"{inflect(len(accused), 'it', 'they')} can be explained by {listed(guilty.cause, 3)}.",
+        *dict.fromkeys(_REMEDIES[kind] for kind in guilty.kind[:2]),
+    )
+
+
+def _overlap(study: Study) -> str:
+    pairs = study.audit.pairs[study.audit.pairs.verdict == "overlapping"]
+    if pairs.empty:
+        return only_if(
+            study.audit.continuum,
+            f"The {study.unit}s vary along a continuum, and no gap divides it.",
+        )
+    members = sorted({*pairs.cluster_a, *pairs.cluster_b})
+    return (
+        f"{sentence(clusters_called(members, study.names))} are reproducible, and more than slices "
+        "of one "
+        "plain cloud, but they overlap: they may be "
+        f"{'two ends' if len(members) == 2 else 'parts'} of a continuum."
+    )
+
+
+def _merges(study: Study) -> str:
+    groups = study.audit.merges
+    if not groups:
+        return ""
+    if len(groups[0]) == len(study.audit.clusters):
+        return (
+            "None of the clusters is distinct from its neighbours: they look like slices of one "
+            "group."
+        )
+    advice = "; and merge ".join(listed((study.names[c] for c in group), 12) for group in groups)
+    return f"Some clusters are not distinct from each other: merge {advice}."
+
+
+def _unstable(study: Study) -> str:
+    table, merged = study.audit.clusters, {c for group in study.audit.merges for c in group}
+    weak = [
+        c for c in table.cluster[~table.stable & (table.verdict != "confounded")] if c not in merged
+    ]
+    if not weak:
+        return ""
+    if study.clustering.method == "given":
+        return (
+            f"{sentence(clusters_called(weak, study.names))} cannot be recognised reliably once "
+            "the labels are hidden."
+        )
+    return (
+        f"{sentence(clusters_called(weak, study.names))} {inflect(len(weak), 'was', 'were')} not "
+        f"always {_found_again(study)}."
+    )
+
+
+def caveat(study: Study) -> str:
+    table = study.audit.clusters
+    if study.audit.verdict == "supported":
+        return "Verdict: these clusters are supported."
+    if study.audit.verdict == "partly supported":
+        doubtful = clusters_called(table.cluster[table.verdict != "supported"], study.names)
+        return f"Verdict: partly supported. Read what follows about {doubtful} with caution."
+    return (
+        "Verdict: not supported. What follows describes a division that may be arbitrary or "
+        "technical."
+    )
+
+
+def rotations(study: Study) -> str:
+    if (null := study.audit.null) is None:
+        return "This was not tested, so no pair can be called overlapping."
+    n = len(null.null_scores)
+    finding = "is" if null.p_value <= ALPHA else "is not clearly"
+    return (
+        f"The data {finding} more clustered than one Gaussian cloud: of {count(n, 'rotation')}, "
+        f"{(null.null_scores >= null.observed).sum() or 'none'} scored as high "
+        f"({p_is(null.p_value, n)})."
+    )
+
+
+def other_causes(study: Study) -> str:
+    patients = study.audit.patients
+    repeats = (
+        f"The {len(patients):,} samples come from {patients.nunique():,} patients, as declared or "
+        "as found from near-identical values. A patient's samples stayed together in every test."
+    )
+    return joined(
+        confounding(study) or "None of these explains any pair of clusters.",
+        only_if(study.params.batch is None, "No batch was declared, so none was checked."),
+        only_if(patients.nunique() < len(patients), repeats),
+    )
+
+
+def source_of_clusters(study: Study) -> str:
+    """Say so if one layer, or a handful of features, makes the clusters."""
+    said, table = [], study.contributions
+    if table is not None and len(study.audit.clusters) > 1:
+        best = table.loc[table.ari_alone.idxmax()]
+        if best.ari_alone >= 0.7 and best.ari_without < 0.4:
+            fate = "disappear" if best.ari_without < 0.15 else "largely disappear"
+            said.append(
+                f"These clusters come from {best.layer} alone: without that layer they {fate}."
+            )
+    if study.handful:
+        said.append(
+            f"Most of the difference between them lies in {count(len(study.handful), 'feature')}: "
+            f"{listed(study.handful, 5)}."
+        )
+    return joined(*said)
+
+
+def contributions(study: Study) -> str:
+    table = study.contributions
+    assert table is not None
+    best, needed = table.loc[table.ari_alone.idxmax()], table.loc[table.ari_without.idxmin()]
+    without = f"Leaving out {needed.layer} changes them most (ARI {needed.ari_without:.2f})."
+    if needed.ari_without >= 0.9:
+        without = "They hold without any one of the layers."
+    return (
+        f"Of single layers, {best.layer} comes closest to these clusters (ARI "
+        f"{best.ari_alone:.2f}). {without}"
+    )

@@ -13,6 +13,7 @@ from .figures.stability import plot_cells as plot_cells
 from .figures.stability import plot_clusters as plot_clusters
 from .figures.stability import plot_curve as plot_curve
 from .methods.audit.layers import layer_contributions as layer_contributions
+from .methods.clustering.fused import fused_leiden as fused_leiden
 from .methods.clustering.gaudi import gaudi as gaudi
 from .methods.clustering.snf import snf as snf
 from .methods.explain.metagenes import metagenes as metagenes

@@ -15,24 +15,38 @@ from analysis.methods.partitions import adjusted_rand
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("CLUSTER_AUDIT_DATA") or ROOT.parent / "shared" / "data")
-PANEL = {
-    "tcga_acc": ["rna", "mirna", "cnv"],
-    "tcga_gbm": ["rna", "mirna"],
-    "tcga_brca_mixomics": ["rna", "mirna", "protein"],
-    "tcga_brca_jive": ["rna", "methylation", "mirna"],
-    "cptac_brca": ["protein", "cnv", "acetyl"],
-    "nutrimouse": ["gene", "lipid"],
-}
-LAYERS = PANEL | {"gaudi_sim": ["omics1", "omics2", "omics3"], "snare_cellmix": ["rna", "atac"]}
+PANEL = ("tcga_acc", "tcga_gbm", "tcga_brca_mixomics", "tcga_brca_jive", "cptac_brca", "nutrimouse")
 MASTER_SEEDS = (101, 102, 103)
+_OTHERS = {
+    "gaudi_sim": "omics1 omics2 omics3",
+    "snare_cellmix": "rna atac",
+    **dict.fromkeys(["golub", "golub_validation", "breast_er", "breast_er_validation"], "mrna"),
+}
+
+
+def benchmark() -> pd.Series:
+    """Return the layers of each cohort of the benchmark. Every second one was kept from tuning."""
+    return pd.read_csv(DATA / "benchmark.csv", index_col="folder").layers
+
+
+def layer_files(name: str) -> dict[str, Path]:
+    layers = _OTHERS.get(name) or benchmark()[name]
+    return {layer: DATA / name / f"{layer}.csv.gz" for layer in layers.split()}
+
+
+@cache
+def raw_layers(name: str) -> dict[str, pd.DataFrame]:
+    return {layer: analysis.read_layer(path) for layer, path in layer_files(name).items()}
+
+
+def subtypes(name: str) -> pd.Series:
+    return pd.read_csv(DATA / name / "clinical.csv.gz", dtype=str).set_index("id").subtype
 
 
 def cohort(name: str, **preprocessing: Any) -> tuple[dict[str, pd.DataFrame], pd.Series]:
     """Return a data set's prepared layers and its `subtype`."""
-    raw = {layer: analysis.read_layer(DATA / name / f"{layer}.csv.gz") for layer in LAYERS[name]}
-    layers = analysis.prepare(raw, **preprocessing)
-    clinical = pd.read_csv(DATA / name / "clinical.csv.gz", dtype=str).set_index("id")
-    return layers, clinical.subtype.reindex(layers[LAYERS[name][0]].index)
+    layers = analysis.prepare(raw_layers(name), **preprocessing)
+    return layers, subtypes(name).reindex(next(iter(layers.values())).index)
 
 
 @cache

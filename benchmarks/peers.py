@@ -1,6 +1,9 @@
 """Other people's tools, called as their guides advise."""
 
+import subprocess
 from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 from unittest import mock
 
@@ -51,3 +54,12 @@ def plain_recipe(layers: Mapping[str, pd.DataFrame], n_seeds: int, grid: Sequenc
                 data = xgboost.DMatrix(matrix, axis)
                 model = xgboost.train(PUBLISHED_BOOSTING | {"seed": seed}, data, ROUNDS)
                 shap.TreeExplainer(model).shap_values(matrix)
+
+
+def claims_in_r(layers: Mapping[str, pd.DataFrame]) -> list[float]:
+    """Return whether SigClust finds clusters and its seconds, then ConsensusClusterPlus's."""
+    with NamedTemporaryFile(suffix=".csv") as file:
+        pd.concat(list(layers.values()), axis=1).to_csv(file.name)
+        script = Path(__file__).with_name("claims.R")
+        said = subprocess.run(["Rscript", script, file.name], capture_output=True, check=True)
+    return [float(word) for word in said.stdout.split()[-4:]]

@@ -49,14 +49,15 @@ def _section(title: str, model: type[Settings]) -> Iterator[str]:
         yield f"| `{name}` | {default} | {field.description}{named} |"
     yield ""
     for name, field in model.model_fields.items():
-        for inner in sections_in(field.annotation):
-            yield from _section("`layers.NAME`" if name == "layers" else f"`{name}`", inner)
+        # A validation cohort's sections are those of the study.
+        for inner in sections_in(field.annotation) if model is Params else ():
+            named = ".NAME" * (name in ("layers", "validation"))
+            yield from _section(f"`{name}{named}`", inner)
 
 
 def reference() -> str:
     bounds = {
-        "Samples shared by the layers": f"{limits.MIN_SAMPLES} to {limits.MAX_SAMPLES:,}",
-        "Samples with `integration.method: snf`": f"{limits.MAX_SNF_SAMPLES:,}",
+        "Samples": f"{limits.MIN_SAMPLES} to {limits.MAX_SAMPLES:,}",
         "Cells, or lines of a table": f"{limits.MAX_CELLS:,}",
         "Features of a layer": f"{limits.MAX_FEATURES:,}",
         "Values of a layer": f"{limits.MAX_VALUES:,}",

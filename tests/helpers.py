@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import nbformat
 import numpy as np
 import pandas as pd
 import yaml
@@ -12,8 +13,9 @@ from anndata import AnnData
 from scipy import sparse
 
 from analysis.cli import main
+from analysis.report.chapters import chapters_of
+from analysis.report.session import Session
 from analysis.study.request import read_request
-from analysis.study.study import Study
 from benchmarks.simulate import clustered
 
 ROOT = Path(__file__).parents[1]
@@ -97,13 +99,19 @@ def write_study(folder, layers=None, clinical=None, **params):
 
 
 def study_of(path, **overrides):
-    from analysis.compute.tasks import Runner
+    """Return a study whose chapters run in this process, when their results are asked for."""
+    given = [(key.replace("__", "."), value) for key, value in overrides.items()]
+    request = read_request(path, given)
+    return Session(request, chapters_of(request)).study
 
-    study = Study(
-        read_request(path, [(key.replace("__", "."), value) for key, value in overrides.items()])
-    )
-    study.runner = Runner(1)
-    return study
+
+def write_notebook(path, *cells):
+    """A cell that starts with # and a space is Markdown."""
+    makers = nbformat.v4.new_code_cell, nbformat.v4.new_markdown_cell
+    made = [makers[source.startswith("# ")](source) for source in cells]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    nbformat.write(nbformat.v4.new_notebook(cells=made), path)
+    return path
 
 
 def results(version):

@@ -53,7 +53,7 @@ def test_params_examples_are_valid_and_links_lead_somewhere(tmp_path):
 
 def test_the_commands_run(folder):
     page = ROOT / "docs/your-data.md"
-    (folder / "cells.yml").write_text(blocks(page, "yaml")[0])
+    (folder / "cells.yml").write_text(blocks(page, "yaml")[-1])
     for line in "".join(blocks(page, "sh")).splitlines():
         command, _, target = line.partition(" > ")
         arguments = shlex.split(command)[1:]

@@ -16,7 +16,7 @@ from analysis.errors import InputError
 from analysis.limits import MIN_SAMPLES
 from analysis.methods import classify
 from analysis.methods.audit import replication
-from analysis.methods.audit.gap import measure_gaps, neighbouring_pairs
+from analysis.methods.audit.gap import LEVEL, measure_gaps, neighbouring_pairs
 from analysis.methods.audit.sensitivity import best_matches, shared_ari
 from analysis.methods.clustering.base import Clustering, TooFewWhole, registered
 from analysis.methods.components import as_matrices, fitted_frames, layer_scores, leading
@@ -144,14 +144,15 @@ def validate(
     gaps = measure_gaps(
         leading(matrices), labels, patients, neighbouring_pairs(leading(matrices), labels)
     )
+    # The labels were not fitted to this cohort, so a shallow gap is evidence too.
     pairs = pd.DataFrame(
-        [(*pair, g.ratio, g.p, g.is_clear) for pair, g in gaps.items()],
+        [(*pair, g.ratio, g.p, g.p <= LEVEL) for pair, g in gaps.items()],
         columns=["cluster_a", "cluster_b", "gap_ratio", "p_gap", "separated"],
     )
     table["separated"] = [
         bool(near) and all(near)
         for c in table.cluster
-        for near in [[g.is_clear for p, g in gaps.items() if c in p]]
+        for near in [[g.p <= LEVEL for p, g in gaps.items() if c in p]]
     ]
     try:
         afresh = (

@@ -27,7 +27,7 @@ def simulated_cohort(
     programmes = {
         f"DRIVER_{name}": (subtype == name) * random.normal(1, 0.15, n) for name in _SHARES
     }
-    programmes["GROWTH"] = random.normal(0, 1, n) * np.where(subtype == "A", 0.95, 0.25)
+    programmes["GROWTH"] = random.normal(0, 1, n) * np.where(subtype == "A", 1.9, 0.25)
     programmes["STROMA"] = random.normal(0, 0.3, n)
 
     def layer(kind: str, each: int, n_others: int) -> pd.DataFrame:

@@ -44,7 +44,10 @@ def _key_lines(annotations: pd.DataFrame) -> list[list[Entry]]:
 
 def _length(entries: Sequence[Entry]) -> float:
     return sum(
-        len(text) * (1 if colour else 1.15) + (4 if colour else 3) for colour, text in entries
+        (len(text) + 0.3 * sum(map(str.isupper, text))) * (1.05 if colour else 1.2)
+        + 3
+        + bool(colour)
+        for colour, text in entries
     )
 
 
@@ -127,7 +130,12 @@ def plot_heat_map(
             frame, cmap=colours, vmin=-2.5, vmax=2.5, aspect="auto", interpolation="none"
         )
         panel.set_yticks(range(len(frame)), [short(name, 18) for name in frame.index], fontsize=6.5)
-        panel.set_ylabel(short(layer, 2 * max(len(frame), 4)), weight="bold")
+        if len(layer) > 1.3 * len(frame):  # too long to stand beside so few rows
+            panel.set_ylabel(
+                short(layer, 11), weight="bold", size=7, rotation=0, ha="right", va="center"
+            )
+        else:
+            panel.set_ylabel(layer, weight="bold")
     figure.align_ylabels(panels)
     figure.colorbar(
         image, ax=panels, shrink=0.5, aspect=25, pad=0.01, label="z-score"

@@ -69,6 +69,12 @@ def vote(links: sparse.csr_matrix, labels: np.ndarray) -> np.ndarray:
     return np.asarray((links @ np.eye(labels.max() + 1)[labels]).argmax(1))
 
 
+def placed(links: sparse.csr_matrix, labels: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Put each sample amid the neighbours whose cluster it takes, not in a gap between clusters."""
+    own = sparse.csr_matrix(links.multiply(vote(links, labels)[:, None] == labels))
+    return np.asarray(own @ points / np.asarray(own.sum(1)).clip(1e-12))
+
+
 def usable_rows(matrices: Sequence[np.ndarray], most: int | None = None) -> np.ndarray:
     """Mark the samples that have every layer, or a fixed sample of `most` of them."""
     whole = np.flatnonzero(whole_rows(matrices))

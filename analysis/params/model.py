@@ -92,7 +92,7 @@ class CellSource(Settings):
     use_rep: str = setting(
         "auto",
         "The `obsm` key to cluster, `X` for the matrix itself, or `counts` to compute components. "
-        "`auto` takes `X_pca` if there is one, and otherwise `counts`.",
+        "`auto` takes what the file's neighbours were found in, else `X_pca`, else `counts`.",
     )
     select: dict[str, Names] = setting({}, "Keep only cells with these values in `obs` columns.")
     annotations: Names = setting([], "`obs` columns to compare with the clusters.")

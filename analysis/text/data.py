@@ -86,7 +86,7 @@ def correction(check: pd.DataFrame, batch: str) -> str:
     """Say whether the batches mix, from the table of `batch_check`."""
     now, mixed = check.iloc[0], check.mixing.iloc[0] >= 0.6
     text = (
-        f"The batches of {batch} {'mix well' if mixed else 'do not mix well'}: a cell has "
+        f"The batches (column {batch!r}) {'mix well' if mixed else 'do not mix well'}: a cell has "
         f"{now.mixing:.0%} as many "
         "neighbours from other batches as perfect mixing would give."
     )

@@ -10,7 +10,6 @@ from analysis.versions.changes import Changes
 # What each setting is about, and how to say one of its values.
 _WORDS = {
     "n_neighbors": ("the number of neighbours", "with {} neighbours"),
-    "resolution": ("how finely the data is cut", "at resolution {}"),
     "min_dist": ("how tightly UMAP packs samples", "with a minimum distance of {} in UMAP"),
     "layer_dims": ("how many dimensions each layer is given", "with {} dimensions for each layer"),
     "min_pts": ("the smallest cluster allowed", "with no cluster under {} samples"),
@@ -34,6 +33,9 @@ def in_words(row: Any) -> tuple[str, str]:
         section.startswith("layers.") and section != "layers.*",
         f" in {section.removeprefix('layers.')}",
     )
+    if key == "resolution":
+        finer = float(row.alternative) > float(row.reported)
+        return "how finely the data is cut", f"with a {'finer' if finer else 'coarser'} cut"
     if key == "scale":
         return "scaling", _SCALINGS.get(row.alternative, "with another scaling") + where
     subject, phrase = _WORDS.get(key, (plain := key.replace("_", " "), f"with {plain} set to {{}}"))
@@ -73,6 +75,16 @@ def sensitivity(study: Study) -> str:
             f"{closeness(seeds)} these."
         )
     return f"None of the {len(table)} other choices tried changes the clusters much."
+
+
+def other_methods(study: Study) -> str:
+    """Warn if no other method comes near the clusters."""
+    table = study.clustering.candidates
+    others = table[~table.chosen]
+    return only_if(
+        len(others) and study.clusters.max() > 1 and others.ari.max() < 0.4,
+        f"No other method that was tried divides the {study.unit}s in this way.",
+    )
 
 
 def changes(study: Study, found: Changes) -> str:

@@ -1,5 +1,6 @@
 """Whether the clusters carry over to new samples and other cohorts."""
 
+from analysis.methods.audit.replication import MARKERS_AGREE
 from analysis.phrases import closeness, clusters_called, count, inflect, joined, only_if, sentence
 from analysis.study.study import Study
 
@@ -29,7 +30,10 @@ def in_cohort(study: Study, name: str) -> str:
     if found.verdict == "replicated":
         return f"Replicated {where}: every cluster is found again."
     if found.verdict == "not replicated":
-        return f"Not replicated {where}: no cluster is clearly found again."
+        return f"Not replicated {where}: no cluster is clearly found again." + only_if(
+            (table.markers_agree >= MARKERS_AGREE).all(),
+            " The same markers do vary together there, but without forming separate groups.",
+        )
     return (
         f"Partly replicated {where}: {again} {inflect(table.replicated.sum(), 'is', 'are')} found "
         f"again, but not {lost}."

@@ -108,7 +108,7 @@ def confounding(study: Study) -> str:
 
 def _overlap(study: Study) -> str:
     pairs = study.audit.pairs[study.audit.pairs.verdict == "overlapping"]
-    if pairs.empty:
+    if pairs.empty or study.audit.verdict == "not supported":
         return only_if(
             study.audit.continuum,
             f"The {study.unit}s vary along a continuum, and no gap divides it.",
@@ -195,11 +195,13 @@ def source_of_clusters(study: Study) -> str:
     """Say so if one layer, or a handful of features, makes the clusters."""
     said, table = [], study.contributions
     if table is not None and len(study.audit.clusters) > 1:
-        best = table.loc[table.ari_alone.idxmax()]
-        if best.ari_alone >= 0.7 and best.ari_without < 0.4:
-            fate = "disappear" if best.ari_without < 0.15 else "largely disappear"
+        needed = table.loc[table.ari_without.idxmin()]
+        only_one = needed.ari_alone >= 0.7 or (table.ari_without < 0.7).sum() == 1
+        if needed.ari_without < 0.4 and only_one:
+            origin = "come from {} alone" if needed.ari_alone >= 0.7 else "rest mainly on {}"
+            fate = "disappear" if needed.ari_without < 0.15 else "largely disappear"
             said.append(
-                f"These clusters come from {best.layer} alone: without that layer they {fate}."
+                f"These clusters {origin.format(needed.layer)}: without that layer they {fate}."
             )
     if study.handful:
         said.append(

@@ -158,7 +158,7 @@ def test_combat_removes_a_batch():
 def test_dropped_and_respelled_samples_are_recorded():
     first, second = frame(normal()), frame(normal(1)).iloc[1:].rename(index={"s05": "S05"})
     first.iloc[2, :55] = np.nan
-    layers = prepare({"a": first, "b": second})
+    layers = prepare({"a": first, "b": second}, missing_layers="drop")
     assert layers.alignment.dropped.to_numpy().tolist() == [
         ["s00", "Not in b"],
         ["s02", "Too many missing values in a"],

@@ -38,9 +38,14 @@ def test_axes_keep_their_room_with_many_clusters_and_long_names(k):
     for plot in (
         plot_clusters_and_scores(points.assign(cluster=labels, confidence=0.5), "Confidence"),
         plot_annotations(points, annotations),
-        plot_composition({name: pd.crosstab(annotations[name], labels)}, annotations),
+        plot_composition({name: pd.crosstab(annotations[name], labels)}, annotations, {}),
         plot_stability(score_draws(labels, [Draw(np.arange(400), labels)]).clusters),
-        plot_kaplan_meier(SimpleNamespace(patients=patients, groups=groups, curves=curves), name),
+        plot_kaplan_meier(
+            SimpleNamespace(
+                patients=patients, groups=groups, curves=curves, p_value=0.5, n_permutations=999
+            ),
+            name,
+        ),
     ):
         plot.savefig(io.BytesIO(), format="png", dpi=50)
         assert (plot.axes[0].get_position().size * plot.get_size_inches() > [1.6, 0.6]).all()

@@ -5,7 +5,6 @@ import pytest
 import analysis
 from analysis.methods.audit import null
 from analysis.methods.audit.sensitivity import weigh
-from analysis.methods.audit.verdict import compare_clusterings, judge
 from analysis.methods.clustering.snf import affinity, fuse
 from analysis.methods.components import scores
 from benchmarks.common import ari_with, cohort
@@ -18,7 +17,7 @@ from tests.helpers import three_groups
 def test_rotation_keeps_every_covariance_and_removes_the_groups(widths):
     layers, truth = clustered(0, n=60, k=2, shift=3, widths=widths)
     parts = [scores(frame.to_numpy()) for frame in layers.values()]
-    before, after = np.hstack(parts), np.hstack(null.rotate(null.shared_frame(parts), 60, 1))
+    before, after = np.hstack(parts), np.hstack(null.rotate(parts, 1))
     np.testing.assert_allclose(np.cov(after.T), np.cov(before.T), atol=2e-3)
     np.testing.assert_allclose(after.mean(0), 0, atol=1e-4)
     assert (
@@ -29,33 +28,19 @@ def test_rotation_keeps_every_covariance_and_removes_the_groups(widths):
     )
 
 
-@pytest.mark.parametrize("method", ["gaudi", "snf"])
+@pytest.mark.parametrize("method", ["gaudi", "snf", "leiden"])
 def test_groups_are_supported_and_a_gradient_is_not(method):
     def audit(layers):
-        fit = analysis.gaudi(layers, n_seeds=3) if method == "gaudi" else analysis.snf(layers)
-        p_value = analysis.null_test(layers, fit, n_null=19).p_value
-        return judge(analysis.cluster_stability(layers, fit, n_boot=4).clusters, p_value, 19)
+        fit = analysis.cluster(layers, method=method, n_seeds=3)
+        assert fit.method == method
+        return analysis.audit_clusters(layers, fit, n_null=19, n_boot=4), fit
 
-    groups, gradient = audit(three_groups(90)[0]), audit(unclustered("gradient", 0, n=50))
-    assert (groups.overall, groups.p_value) == ("supported", 1 / 20)
-    assert gradient.overall == "not supported"
-    assert gradient.p_value > 0.05
-
-
-@pytest.mark.parametrize(
-    ("stable", "p_value", "overall"),
-    [
-        ([True, True], 0.05, "supported"),
-        ([True, False], 0.025, "partly supported"),
-        ([False, False], 0.025, "not supported"),
-        ([True, True], 0.075, "not supported"),
-        ([True, True], None, "not supported"),
-        ([True], 0.025, "not supported"),
-        ([], 0.025, "not supported"),
-    ],
-)
-def test_verdict(stable, p_value, overall):
-    assert judge(pd.DataFrame({"stable": np.array(stable, bool)}), p_value, 39).overall == overall
+    (groups, fit), (gradient, _) = (
+        audit(layers := three_groups(90)[0]),
+        audit(unclustered("gradient", 0, n=50)),
+    )
+    assert (groups.verdict, gradient.verdict) == ("supported", "not supported")
+    assert analysis.null_test(layers, fit, n_null=19).p_value == 1 / 20
 
 
 def test_a_layer_of_noise_contributes_nothing():
@@ -80,11 +65,6 @@ def test_fusion_finds_snfpys_clusters_in_a_real_cohort(data):
     assert ours.nunique() == theirs.nunique()
     # scikit-learn normalises the eigenvectors in another way, which moves a few borderline samples.
     assert ari_with(theirs, ours) > 0.8
-
-
-def test_disagreement_is_placed():
-    ours, theirs = pd.Series([1] * 6 + [2] * 3 + [3] * 3), pd.Series([2] * 6 + [1] * 6)
-    assert compare_clusterings(ours, theirs).unmatched == [2, 3]
 
 
 def test_a_choice_matters_only_beyond_what_seeds_do():

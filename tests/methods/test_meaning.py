@@ -5,7 +5,7 @@ from scipy import sparse, stats
 
 from analysis.methods.explain.annotations import associate
 from analysis.methods.explain.enrichment import Query, enrich, metagene_queries
-from analysis.methods.explain.markers import Measured, find_markers
+from analysis.methods.explain.markers import Measured, rank_markers
 
 LABELS = np.repeat([1, 2, 3, 0], [30, 30, 30, 5])
 GENES = [f"G{number:03d}" for number in range(500)]
@@ -29,7 +29,11 @@ def test_annotations():
         stats.kruskal(*annotations["size"][:90].to_numpy().reshape(3, 30)).pvalue
     )
     assert tests.p_adjusted["size"] == pytest.approx(tests.p["size"] * 3 / 2)
-    assert [found.follows(name) for name in ("known", "coin", "constant")] == [True, False, False]
+    assert (tests.p_adjusted[["known", "coin", "constant"]] <= 0.05).tolist() == [
+        True,
+        False,
+        False,
+    ]
 
 
 @pytest.mark.parametrize("kind", [np.asarray, sparse.csr_matrix])
@@ -37,7 +41,7 @@ def test_markers_are_signed_and_ranked_by_cohens_d(kind):
     values = np.random.default_rng(0).normal(size=(95, 6))
     values[LABELS == 2, 3] += 3
     values[LABELS == 2, 4] -= 2
-    table = find_markers({"a": Measured(kind(values), pd.Index(list("uvwxyz")))}, LABELS).table
+    table = rank_markers({"a": Measured(kind(values), pd.Index(list("uvwxyz")))}, LABELS).table
     found = table[table.cluster == 2].set_index("direction")
     inside, outside = values[30:60, 3], np.append(values[:30, 3], values[60:90, 3])
     expected = (inside.mean() - outside.mean()) / np.sqrt(

@@ -83,7 +83,7 @@ def test_cox_recovers_a_ratio_and_is_honest_about_the_rest():
     )
     terms = cox_model(table, covariates.astype(float)).terms.set_index("term")
     assert terms.low["Cluster 2"] < 3 < terms.high["Cluster 2"] < 5
-    assert terms.low["age: per 1"] < 1 < terms.high["age: per 1"]
+    assert terms.low["age: per 1 more"] < 1 < terms.high["age: per 1 more"]
     assert terms.note["Cluster 3"].startswith("no events")
     assert terms.hazard_ratio[["Cluster 3", "twin: per 1"]].isna().all()
 
@@ -93,7 +93,7 @@ def test_a_tiny_covariate_is_reported_on_its_own_scale():
     terms = cox_model(
         table, pd.DataFrame({"dose": np.random.default_rng(0).normal(0, 2e-4, 80)})
     ).terms
-    assert (terms.term[2], round(terms.hazard_ratio[2])) == ("dose: per 0.0001", 1)
+    assert (terms.term[2], round(terms.hazard_ratio[2])) == ("dose: per 0.0001 more", 1)
 
 
 def test_complete_separation_gives_no_huge_ratio():

@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 
 from analysis.report.build import write_contents
+from analysis.report.job import Job
+from analysis.versions.tables import as_csv
 from benchmarks.simulate import unclustered
-from tests.helpers import clinical_for, study_of, three_groups, write_study
+from tests.helpers import clinical_for, results, study_of, three_groups, write_study
 
 
 def ten_samples():
@@ -45,22 +47,28 @@ def everything_noise():
 def test_a_complete_and_repeatable_report(tmp_path, case):
     layers, truth, settings = case()
     path = write_study(tmp_path, layers, clinical_for(truth))
-    study = study_of(path, **settings)
-    document = write_contents(study, tmp_path)
+    job = Job(params=path, overrides=list(settings.items()), stage=tmp_path, cache=tmp_path, jobs=1)
+    chapters = write_contents(job.request(), job)
     said = " ".join(
-        block.get("text", "") + block.get("caption", "")
-        for blocks in document.chapters
+        " ".join(
+            [
+                block.get("text", ""),
+                block.get("caption", ""),
+                *(p[2] for p in block.get("points", [])),
+            ]
+        )
+        for blocks in chapters.values()
         for block in blocks
+        if block["kind"] != "code"
     )
-    assert len(document.chapters) == 13
+    assert {"summary", "are_they_real", "survival", "methods"} <= set(chapters)
     assert not {"nan", "None", "inf"} & set(
         said.replace("None of", "").replace(")", " ").replace(".", " ").split()
     )
-    pd.testing.assert_frame_equal(
-        study_of(path, **settings).assignments, study.assignments, check_exact=True
-    )
+    again = as_csv(study_of(path, **settings).assignments)
+    assert again == (job.folder / "tables/clusters.csv").read_text()
     if case is everything_noise:
-        assert (study.results["n_noise"], study.results["verdict"]) == (30, "not supported")
-        assert "No division of the samples was found" in said
+        assert [results(job.folder)[key] for key in ("n_noise", "verdict")] == [30, "not supported"]
+        assert "No gap parts any group" in said
     if case is duplicates_and_islands:
         assert "exactly the values of another" in said

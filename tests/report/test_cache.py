@@ -7,6 +7,8 @@ import pytest
 from analysis.compute import software
 from analysis.compute.cache import Cache, fingerprint
 from analysis.compute.runner import ReportRunner
+from analysis.compute.tasks import using
+from analysis.methods.clustering import gaudi
 from analysis.params.settings import Integration
 from tests.helpers import cli, study_of, write_study
 
@@ -106,16 +108,24 @@ def test_an_unusable_cache_costs_only_time(tmp_path, capsys):
     assert "without the cache" in capsys.readouterr().err
 
 
+def test_code_in_any_sub_package_is_part_of_the_key(tmp_path, monkeypatch):
+    monkeypatch.setattr(software, "PACKAGE", tmp_path)
+    (module := tmp_path / "methods/audit/deeper/gap.py").parent.mkdir(parents=True)
+    hashes = {module.write_text(code) and software.computing_code.__wrapped__() for code in "ab"}
+    assert len(hashes) == 2
+
+
 def test_more_seeds_and_another_min_pts_reuse_the_embeddings(tmp_path):
     def embeddings_made(**overrides):
         study, labels = study_of(write_study(tmp_path), **overrides), []
-        study.runner = runner = ReportRunner(1, Cache(tmp_path))
+        runner = ReportRunner(1, Cache(tmp_path))
         completed = runner.completed
         runner.completed = lambda f, items, shared: (
-            labels.extend([f.__name__] * len(items)) or completed(f, items, shared)
+            labels.extend([f] * len(items)) or completed(f, items, shared)
         )
-        assert study.fit
-        return labels.count("_run")
+        with using(runner):
+            assert study.gaudi
+        return labels.count(gaudi._run)
 
     assert [
         embeddings_made(),

@@ -1,7 +1,9 @@
+import io
 import shutil
 
 import anndata
 import numpy as np
+import pandas as pd
 import pytest
 
 from analysis.versions.folders import open_version
@@ -52,6 +54,7 @@ def test_several_studies_in_one_call_and_labels_in_a_copy(tmp_path):
     copy = anndata.read_h5ad(tmp_path / "copy.h5ad")
     assert copy.obs["stability_leiden_res0.5"].notna().equals(copy.obs.kept)
     assert copy.obs.groupby("group")["stability_leiden_res0.5"].nunique().tolist() == [1, 1, 1]
+    assert copy.obs.groupby("group").cluster_audit.nunique().tolist() == [1, 1, 1]
     assert (copy.X != adata.X).nnz == 0
     assert (tmp_path / "cells.h5ad").read_bytes() == original
 
@@ -63,7 +66,19 @@ def test_a_stored_version_of_format_1_still_opens(tmp_path):
         "run", folder / "v1/params.yml", "--data", folder, "--set", "seed=7", "--out", tmp_path
     )
     assert "seed: 42 → 7" in cli("diff", folder / "v1", outcome.version).out
-    assert "Since v1, no cell moved" in (outcome.version / "report.html").read_text()
+    assert "No cell moved" in (outcome.version / "report.html").read_text()
+
+
+def test_assign_says_how_to_get_a_classifier_for_format_1():
+    assert "cluster-audit run" in cli("assign", STORED / "v1", "rna=new.csv").err
+
+
+def test_a_stored_version_of_format_2_still_opens_and_assigns():
+    folder = STORED.with_name("format-2")
+    assert open_version(folder / "v1").damage() == []
+    assert cli("diff", folder / "v1", folder / "v1").out == "No differences.\n"
+    assigned = pd.read_csv(io.StringIO(cli("assign", folder / "v1", f"rna={folder}/rna.csv").out))
+    assert assigned.cluster.equals(pd.read_csv(folder / "v1/tables/clusters.csv").cluster)
 
 
 def test_a_later_format_is_refused_by_name(tmp_path):

@@ -18,7 +18,7 @@ import pytest
 from analysis.compute.cache import Cache
 from analysis.report import build, quarto
 from analysis.versions.folders import list_versions
-from tests.helpers import COMMAND, cli, counts, tables, write_study
+from tests.helpers import COMMAND, cli, counts, tables, write_notebook, write_study
 
 
 class Project:
@@ -141,9 +141,12 @@ def test_a_worker_or_kernel_that_dies(project):
 
 
 def test_being_killed_on_either_side_of_publishing(project):
-    script = "import os; from analysis import cli; from analysis.report import run, versions\n"
+    script = (
+        "import os; from analysis import cli; from analysis.commands import run; from "
+        "analysis.versions import folders\n"
+    )
     script += "{} = lambda *_: os.kill(os.getpid(), 9); cli.main()"
-    for victim, published in (("versions.hash_outputs", ()), ("run.write_index", ("v1",))):
+    for victim, published in (("folders.hash_outputs", ()), ("run.write_index", ("v1",))):
         source = script.format(victim)
         assert project.start(command=(sys.executable, "-c", source)).wait() == -9
         project.assert_clean(published)
@@ -177,7 +180,7 @@ def test_failures_leave_the_earlier_version_intact(project, monkeypatch):
         fails("cells.h5ad changed during the run")
     cells.write_bytes(original)
     with monkeypatch.context() as patch:
-        patch.setattr(build.pickle, "dump", lambda *_, **__: Path("/dev/full").write_text("x"))
+        patch.setattr(build, "write_workbook", lambda *_, **__: Path("/dev/full").write_text("x"))
         fails(os.strerror(errno.ENOSPC))
 
     def small_files():  # a disk that fills up while the notebooks write
@@ -187,6 +190,19 @@ def test_failures_leave_the_earlier_version_intact(project, monkeypatch):
     assert (code, "too large" in message) == (1, True), message
     project.assert_clean(["v1"])
     project.assert_recovers(*retitled)
+
+
+def test_a_users_chapter_that_fails_or_never_ends(project):
+    chapter = write_notebook(project.folder / "lab.ipynb", "# Lab", "x = 1", "x / 0")
+    outcome = cli(*project.arguments("--set", "chapters=lab.ipynb"))
+    assert (outcome.code, "lab.ipynb, cell 3 failed" in outcome.err) == (1, True), outcome.err
+    write_notebook(chapter, "open('begun', 'w').close()\nwhile True: pass")
+    process = project.start("--set", "chapters=lab.ipynb")
+    wait_for((project.folder / "begun").exists)
+    os.killpg(process.pid, signal.SIGINT)
+    code, message = finish(process)
+    assert (code, "Interrupted" in message) == (1, True)
+    project.assert_clean()
 
 
 def test_an_output_folder_that_cannot_be_written_fails_before_any_work(project):

@@ -8,39 +8,49 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from analysis.report.chapters import all_chapters
-from tests.helpers import ROOT, results, write_study
+from analysis.report.chapters import built_in_chapters
+from tests.helpers import ROOT, counts, results, write_study
 
 
-@pytest.fixture(scope="module")
-def params(tmp_path_factory):
-    return write_study(tmp_path_factory.mktemp("alone"))
-
-
-@pytest.mark.xdist_group("alone")
-@pytest.mark.parametrize("chapter", all_chapters(), ids=lambda chapter: chapter.path.stem)
-def test_each_notebook_runs_alone_under_papermill(chapter, params, tmp_path):
-    assert not any(cell.get("outputs") for cell in nbformat.read(chapter.path, 4).cells)
-    command = [
-        Path(sys.executable).with_name("papermill"),
-        chapter.path,
-        "out.ipynb",
-        "-p",
-        "params",
-        params,
-    ]
-    if chapter.title == "Integration":
-        command += ["-p", "min_pts", "30"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+def run_alone(name, params, folder, *parameters):
+    [chapter] = (chapter for chapter in built_in_chapters() if chapter.name == name)
+    command = [Path(sys.executable).with_name("papermill"), chapter.path, "out.ipynb"]
+    done = subprocess.run(
+        [*command, "-p", "params", params, *parameters], cwd=folder, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr[-2000:]
-    shown = [
-        out
-        for cell in nbformat.read(tmp_path / "out.ipynb", 4).cells
-        for out in cell.get("outputs", [])
-    ]
-    assert {out.output_type for out in shown} == {"display_data"}
-    assert ("finds no clusters" in str(shown)) == (chapter.title == "Integration")
-    assert [path.name for path in tmp_path.iterdir()] == ["out.ipynb"]
+    assert [path.name for path in folder.iterdir()] == ["out.ipynb"]
+    cells = nbformat.read(folder / "out.ipynb", 4).cells
+    return " ".join(str(out.get("data")) for cell in cells for out in cell.get("outputs", []))
+
+
+def test_no_notebook_is_stored_with_outputs():
+    for chapter in built_in_chapters():
+        assert not any(cell.get("outputs") for cell in nbformat.read(chapter.path, 4).cells)
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "expected"),
+    [
+        ("summary", (), "Supported: 3 clusters"),
+        ("integration", ("-p", "min_pts", "30"), "finds no clusters"),
+        ("survival", ("-p", "n_permutations", "199"), "199 permutations"),
+    ],
+)
+def test_a_notebook_runs_alone_and_obeys_its_parameters(
+    name, parameters, expected, tmp_path, tmp_path_factory
+):
+    params = write_study(tmp_path_factory.mktemp("alone"))
+    assert expected in run_alone(name, params, tmp_path, *parameters)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"), [("are_they_real", "Supported: 3"), ("metagenes", "needs layers")]
+)
+def test_a_notebook_runs_alone_on_cells(name, expected, tmp_path, tmp_path_factory):
+    counts().write_h5ad((folder := tmp_path_factory.mktemp("alone")) / "cells.h5ad")
+    (folder / "p.yml").write_text("name: a\ncells: cells.h5ad\nleiden: {n_boot: 3, n_null: 0}")
+    assert expected in run_alone(name, folder / "p.yml", tmp_path)
 
 
 def test_the_wheel_runs_read_only_outside_the_checkout(tmp_path):

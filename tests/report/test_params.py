@@ -63,7 +63,7 @@ def test_overrides(tmp_path):
         (BASE + "because: {min_pts: x}", "Did you mean 'integration.min_pts'"),
         (BASE + "because: {integration.minpts: x}", "Did you mean 'integration.min_pts'"),
         (BASE + "alternatives: {audit.frac: 0.7}", "does not shape"),
-        (BASE + "alternatives: {snf.mu: 0.3}", "does not shape"),
+        (BASE + "integration: {method: gaudi}\nalternatives: {snf.mu: 0.3}", "does not shape"),
         (BASE + "alternatives: {layers.rna: other.csv}", "does not shape"),
         (BASE + "alternatives: {integration.min_dist: [7]}", "min_dist is '7'"),
         (BASE + "survival: {time: t, event: e}", "Give it as `samples`"),
@@ -87,6 +87,16 @@ def test_overrides(tmp_path):
 def test_faults_are_placed_and_explained(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         load(tmp_path, text)
+
+
+def test_a_study_extends_a_house_style_whose_paths_are_its_own(tmp_path):
+    (tmp_path / "house").mkdir()
+    (tmp_path / "house/style.yml").write_text("logo: logo.png\naudit: {n_boot: 7, n_null: 19}")
+    params = load(tmp_path, BASE + "extends: house/style.yml\naudit: {n_boot: 9}")
+    assert (params.audit.n_boot, params.audit.n_null) == (9, 19)
+    assert tmp_path / params.logo == tmp_path / "house/logo.png"
+    with pytest.raises(InputError, match="extends"):
+        load(tmp_path, BASE + "extends: p.yml")
 
 
 def test_a_resolved_file_means_the_same_until_it_is_edited(tmp_path):

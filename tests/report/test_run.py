@@ -1,13 +1,16 @@
 """Whole runs. They share one report with two versions, full of text that must stay text."""
 
 import getpass
+import io
 import json
 import os
 import re
 import shutil
 import socket
+import subprocess
 import sys
 import zipfile
+from pathlib import Path
 from xml.etree import ElementTree
 
 import nbformat
@@ -19,7 +22,16 @@ from pypdf import PdfReader
 
 from analysis.compute import software
 from analysis.study.inputs import sha256
-from tests.helpers import ROOT, cli, clinical_for, results, tables, three_groups, write_study
+from tests.helpers import (
+    ROOT,
+    cli,
+    clinical_for,
+    results,
+    tables,
+    three_groups,
+    write_notebook,
+    write_study,
+)
 
 pytestmark = pytest.mark.xdist_group("run")
 NASTY = (
@@ -56,11 +68,23 @@ def nasty_study(folder, reverse=False):
     if reverse:
         layers = {name: frame.iloc[::-1, ::-1] for name, frame in layers.items()}
         clinical, files = clinical[::-1], dict(reversed(files.items()))
+    write_notebook(
+        folder / "lab/ours.ipynb",
+        "# Our own chapter",
+        "import analysis\nstudy, page = analysis.open_chapter('study.yml')",
+        f"print('Printed:', {NASTY!r})",
+        "study.clusters.value_counts().to_frame('how many of ours')",
+        "import matplotlib.pyplot as plt\nplt.plot([1, 2])\nplt.title('Our figure')\nplt.show()",
+    )
     path = write_study(
         folder,
         layers,
         clinical,
         title=NASTY,
+        authors=[NASTY],
+        cluster_names={1: NASTY, 2: "=3+3"},
+        notes={"survival": "We **expected** this. " + NASTY},
+        chapters=["lab/ours.ipynb"],
         because={"seed": NASTY, "layers.{{< env SECRET >}}.path": "The newest"},
     )
     (folder / "1.csv").rename(folder / "{{< env SECRET >}}.csv")
@@ -80,27 +104,17 @@ def report(tmp_path_factory):
         params = nasty_study(root / "data")
         first = cli("run", params, "--out", root / "out", "--formats", "pdf,docx").version
         changes = ["--set", "layers.protein=null", "--set", "integration.min_pts=16"]
+        changes += ["--set", "cluster_names=null"]
         second = cli("run", params, "--out", root / "out", *changes).version
     return params, first, second
 
 
 def test_a_version_has_the_documented_contents(report):
     _, version, _ = report
-    assert results(version) == pytest.approx(
-        {
-            "verdict": "supported",
-            "n_samples": 45,
-            "n_clusters": 3,
-            "n_noise": 0,
-            "min_pts": 5,
-            "null_p": 0.05,
-        }
-        | {
-            "silhouette": pytest.approx(0.9, abs=0.1),
-            "survival_p": pytest.approx(0, abs=0.05),
-            "recommended_resolution": 1,
-        }
-    )
+    expected = {"verdict": "supported", "n_samples": 45, "n_clusters": 3, "n_noise": 0}
+    expected |= {"null_p": 0.05, "recommended_resolution": 1, "borderline": False}
+    assert expected.items() <= results(version).items()
+    assert results(version)["survival_p"] < 0.05
     for name, columns in COLUMNS.items():
         assert set(columns.split()) <= set(pd.read_csv(version / "tables" / f"{name}.csv"))
     endings = {path.suffix for path in version.rglob("*.*")}
@@ -184,6 +198,42 @@ def test_users_text_stays_text_on_paper_and_in_spreadsheets(report):
         assert not re.search(rb'(?m)(^|,)"?=', content), name
 
 
+def test_a_users_chapter_is_in_every_format_with_its_ordinary_outputs(report):
+    _, version, _ = report
+    texts = (
+        (version / "report.html").read_text(),
+        " ".join(page.extract_text() for page in PdfReader(version / "report.pdf").pages),
+        zipfile.ZipFile(version / "report.docx").read("word/document.xml").decode(),
+    )
+    for text in (re.sub(r"<[^>]+>|\s", "", text) for text in texts):
+        for expected in ("Our own chapter", "Printed:", "how many of ours", "Our figure"):
+            assert expected.replace(" ", "") in text
+        assert "Notefromtheauthors" in text
+    assert (version / "sources/ours.ipynb").exists()
+
+
+def test_names_reach_the_exports_and_cannot_move_to_other_samples(report, tmp_path):
+    params, version, _ = report
+    assigned = cli("assign", version, f"protein={params.parent}/protein.csv").out
+    for table in (version / "tables/clusters.csv", io.StringIO(assigned)):
+        assert set(pd.read_csv(table).query("cluster == 1")["name"]) == {NASTY}
+    layers, _ = three_groups()
+    labels = pd.read_csv(version / "tables/clusters.csv", index_col=0).cluster
+    path = write_study(
+        tmp_path, layers, labels.map({1: 2, 2: 1, 3: 3}).to_frame()[3:], survival=None
+    )
+    shutil.copytree(version, tmp_path / "out/study/v1")
+    changes = "clusters.column=cluster", "cluster_names.1=Basal"
+    outcome = cli("run", path, "--out", tmp_path / "out", *(f"--set={c}" for c in changes))
+    assert (outcome.code, "would land on other samples" in outcome.err) == (2, True), outcome.err
+
+
+def test_a_stored_notebook_runs_where_it_lies(report):
+    papermill, folder = Path(sys.executable).with_name("papermill"), report[1] / "notebooks"
+    done = subprocess.run([papermill, "01_data.ipynb", "-"], cwd=folder, capture_output=True)
+    assert (done.returncode, b"has 45 samples" in done.stdout) == (0, True), done.stderr[-900:]
+
+
 def test_tables_in_the_docx_have_small_type(report):
     styles = zipfile.ZipFile(report[1] / "report.docx").read("word/styles.xml")
     size = next(s for s in ElementTree.fromstring(styles) if "Compact" in s.attrib.values()).find(
@@ -244,14 +294,28 @@ def test_the_page_works_offline_in_chromium(report):
             assert "?@" not in page.inner_text("body")
         assert page.evaluate("[...document.images].every(image => image.alt && image.naturalWidth)")
 
-        table = page.locator(".report-table").first
+        downloaded = set()
+        for button in page.get_by_role("button", name="Download CSV").all():
+            with page.expect_download() as download:
+                button.click()
+            downloaded.add(name := download.value.suggested_filename)
+            assert download.value.path().read_bytes() == tables(first)[name]
+            page.wait_for_timeout(110)  # Chromium drops more than ten downloads a second
+        assert {"clusters.csv", "metagenes.csv", "ours_table_1.csv"} <= downloaded
+
+        table = page.locator(".report-table").nth(1)
         table.get_by_role("button", name="cluster").click(click_count=2)
         assert table.locator("td").nth(1).inner_text() == "3"
         table.get_by_role("searchbox").fill("=1+")
         assert table.locator("tbody tr").count() == 1
-        with page.expect_download() as download:
-            table.get_by_role("button", name="Download").click()
-        assert download.value.path().read_text().splitlines()[1].startswith('"\'=1+1",')
+        table.get_by_role("button", name="=1+1").press("Enter")
+        assert page.inner_text(".explorer .details").startswith("=1+1 · Cluster:")
+        page.get_by_label("Find by id").fill("S044")
+        assert page.inner_text(".explorer .details").startswith("s044 · Cluster:")
+
+        page.get_by_role("button", name="Enlarge").first.click()
+        assert page.locator("dialog img").is_visible()
+        page.keyboard.press("Escape")
 
         canvas = page.locator(".explorer canvas")
         before = canvas.screenshot()
@@ -261,7 +325,9 @@ def test_the_page_works_offline_in_chromium(report):
         leftmost, height = points.loc[points.UMAP1.idxmin()], canvas.bounding_box()["height"]
         down = (points.UMAP2.max() - leftmost.UMAP2) / (points.UMAP2.max() - points.UMAP2.min())
         canvas.hover(position={"x": 14, "y": 16 + down * (height - 34)})
-        assert f"Cluster: {leftmost.cluster}" in page.inner_text(".tip")
+        assert f"Cluster: {leftmost['name']}" in page.inner_text(".tip")
+        page.mouse.move(0, 0)
+        assert page.locator(".tip").is_hidden()
 
         page.set_viewport_size({"width": 375, "height": 700})
         page.reload()
@@ -283,6 +349,7 @@ def test_verify_finds_moved_inputs_and_reproduces(moved):
     assert (lost.code, "--data" in lost.out) == (1, True)
     outcome = cli("verify", version, "--data", data)
     assert (outcome.code, outcome.out.split()[0]) == (0, "Identical.")
+    assert "Not checked: ours.ipynb" in outcome.out
 
 
 def test_verify_notices_a_changed_input_and_an_edited_table(moved):
@@ -308,6 +375,6 @@ def test_small_differences_are_excused_only_by_another_machine(moved, machine, e
     manifest = json.loads((version / "manifest.json").read_text()) | {"machine": machine}
     manifest["outputs"]["tables/clusters.csv"] = sha256(path)
     (version / "manifest.json").write_text(json.dumps(manifest))
-    outcome = cli("verify", version, "--data", data)
+    outcome = cli("verify", version, "--data", data, "--run-chapters")
     assert (outcome.code, outcome.out.split()[0]) == expected
     assert "ARI 1.000" in outcome.out

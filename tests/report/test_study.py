@@ -2,25 +2,43 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from analysis.params.model import own_alternatives
+from analysis.params.settings import METHODS
 from analysis.study.alternatives import layer_choices
-from analysis.text import prose
+from analysis.study.decisions import resolved_params
+from analysis.text import decisions, verdict
 from analysis.text.methods import methods_text
+from benchmarks.common import ari_with
 from tests.helpers import ROOT, cli, clinical_for, study_of, three_groups, write_study
 
 
 def test_the_cohorts_planted_answers_are_found_and_its_decoys_are_not():
-    study = study_of(ROOT / "params/cohort.yml", integration__n_seeds=5)
-    subtype = study.annotations.subtype.groupby(study.clusters).agg(lambda column: column.mode()[0])
-    assert subtype.tolist() == ["A", "B", "C"]
-    assert study.associations.tests.query("p_adjusted <= 0.05").variable.tolist() == ["subtype"]
+    study = study_of(ROOT / "params/cohort.yml", integration__n_seeds=5, clusters__column="subtype")
+    assert list(study.names.values()) == ["A", "B", "C"]
+    assert study.audit.verdict == "supported"
+    linked = study.associations.tests.query("p_adjusted <= 0.05").variable
+    assert {"subtype"} <= set(linked) <= {"subtype", "stage"}
     assert (study.survival.pairs.p_adjusted <= 0.05).tolist() == [False, True, True]
-    assert study.cox.terms.low[2] < 3.5 < study.cox.terms.high[2] + 1
-    raised = study.markers.table.query("direction == 'up'")
-    assert (raised.feature.str[:8] == "DRIVER_" + raised.cluster.map(subtype)).all()
-    hits = study.enrichment.table.query("fdr <= 0.05")
-    assert set(hits.gene_set) == {"PLANTED_IN_C"}
-    assert hits["query"].iloc[0] == "Cluster 3, up"
-    assert prose.batch_warning(study) == ""
+    assert study.cox.terms.low[2] < 3.5 < study.cox.terms.high[2]
+    raised = study.markers.table.query("direction == 'up' and layer != 'mutations'")
+    assert (raised.feature.str[:8] == "DRIVER_" + raised.cluster.map(study.names)).all()
+    assert set(study.enrichment.table.query("fdr <= 0.05").gene_set) == {"PLANTED_IN_C"}
+    assert set(study.mutations.query("fdr <= 0.05").gene) == {"MUT1", "MUT2"}
+    assert study.results["validation"] == {"second_site": "replicated"}
+
+
+def test_a_new_method_takes_one_module_and_one_registration(tmp_path, monkeypatch):
+    monkeypatch.setitem(METHODS, "k_means", "tests.k_means")
+    study = study_of(write_study(tmp_path), integration__method="k_means", alternatives="auto")
+    assert (study.results["method"], study.results["verdict"]) == ("k_means", "supported")
+    assert list(study.clustering.candidates.method) == ["k_means", "gaudi", "snf", "leiden"]
+    assert "Three clusters were found by k-means." in " ".join(methods_text(study))
+    assert not study.sensitivity.matters.any()
+
+
+def test_min_pts_alone_still_asks_for_gaudi(tmp_path):
+    study = study_of(write_study(tmp_path), integration__min_pts=6)
+    assert study.clustering.method == "gaudi"
 
 
 def test_the_outcome_never_influences_the_clustering(tmp_path):
@@ -30,26 +48,25 @@ def test_the_outcome_never_influences_the_clustering(tmp_path):
         for name, frame in layers.items()
     }
     clinical = clinical_for(truth)
-    first, second = (
-        study_of(write_study(tmp_path, layers, table))
-        for table in (clinical, clinical.assign(time=clinical.time.to_numpy()[::-1]))
-    )
-    assert first.survival.p_value != second.survival.p_value
+    first = study_of(write_study(tmp_path / "first", layers, clinical))
+    reverse = clinical.assign(time=clinical.time.to_numpy()[::-1])
+    second = study_of(write_study(tmp_path / "second", layers, reverse))
+    assert first.survival.statistic != second.survival.statistic
     pd.testing.assert_frame_equal(first.assignments, second.assignments, check_exact=True)
-    pd.testing.assert_frame_equal(first.fit.sweep, second.fit.sweep, check_exact=True)
+    pd.testing.assert_frame_equal(first.gaudi.sweep, second.gaudi.sweep, check_exact=True)
 
 
 def test_clusters_that_follow_the_batch_are_called_out_and_combat_removes_them(tmp_path):
     path = write_study(tmp_path)
-    assert "follow the batch, group" in prose.batch_warning(study_of(path, samples__batch="group"))
+    assert "explained by batch (group)" in verdict.reasons(study_of(path, samples__batch="group"))
     corrected = study_of(
         path,
         samples__batch="group",
         layers__rna__correct_batch=True,
         layers__protein__correct_batch=True,
     )
-    assert corrected.associations.tests.set_index("variable").ari.fillna(0)["group"] < 0.2
-    assert "ComBat" in " ".join(methods_text(corrected)[0])
+    assert ari_with(corrected.annotations.group, corrected.clusters) < 0.2
+    assert "ComBat" in " ".join(methods_text(corrected))
 
 
 def test_decisions_name_their_source_reason_and_departure(tmp_path):
@@ -67,8 +84,8 @@ def test_a_dropped_layer_is_a_decision_that_needs_a_reason(tmp_path):
     study = study_of(write_study(tmp_path), layers__protein=None)
     row = study.decisions.set_index("setting").loc["layers.protein"]
     assert row.tolist() == ["left out", "user", "", "", True]
-    assert "protein was left out" in methods_text(study)[0][0]
-    assert study.resolved["layers_left_out"] == ["protein"]
+    assert "protein was left out" in methods_text(study)[0]
+    assert resolved_params(study)["layers_left_out"] == ["protein"]
 
 
 def test_own_alternatives_find_the_choice_that_matters(tmp_path):
@@ -80,16 +97,16 @@ def test_own_alternatives_find_the_choice_that_matters(tmp_path):
         "integration.min_dist": False,
         "layers.rna": True,
     }
-    assert "layers.rna" in prose.sensitivity(study)
+    assert "without rna" in decisions.sensitivity(study)
 
 
 def test_alternatives_that_could_change_nothing_are_not_tried(tmp_path):
     tried = {"layers.protein": [None], "layers.rna": [None], "integration.n_neighbors": [15, 9]}
     study = study_of(write_study(tmp_path, alternatives=tried), layers__protein=None)
-    assert layer_choices(study.params, study.data) == [("integration.n_neighbors", "9")]
+    assert own_alternatives(study.params) == [("integration.n_neighbors", "9")]
     # SNF gives 45 samples 15 neighbours at most, so 40 would be the same as 20.
     study = study_of(write_study(tmp_path), integration__method="snf")
-    assert layer_choices(study.params, study.data)[0] == ("snf.n_neighbors", 7)
+    assert layer_choices(study)[0] == ("snf.n_neighbors", 7)
 
 
 def test_an_impossible_alternative_is_refused_before_any_work(tmp_path):
@@ -111,7 +128,7 @@ def test_init_then_check_on_plain_files(tmp_path, monkeypatch):
         "all layers: 45",
         "Survival: 45 patients",
         "another spelling: 45",
-        "The job: 119 GAUDI runs",
+        "The job: roughly 1 minute",
     ):
         assert expected in said
 

@@ -245,7 +245,7 @@ def _from_expression(
             "genes. Lower `cells.min_genes`, or use a file with more cells."
         )
     steps = [
-        f"the {len(kept):,} of {n_cells:,} cells with at least {used.min_genes} genes were kept, "
+        f"the {len(kept):,} of {n_cells:,} cells with {used.min_genes} or more genes were kept, "
         f"and the {len(genes):,} of {n_genes:,} genes found in at least 3 of them"
     ]
     if used.kind != "normalised":

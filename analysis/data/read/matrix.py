@@ -154,7 +154,9 @@ def _odd_columns(frame: pd.DataFrame, samples: dict[int, str]) -> set[int]:
     if not edges:
         return set()
     values = frame.iloc[:: max(len(frame) // 2000, 1)].set_axis(range(frame.shape[1]), axis=1)
-    usual, edge = values[numbered[:50]], values[edges]
+    usual, edge = (
+        pd.DataFrame(values[part].to_numpy(float), columns=part) for part in (numbered[:50], edges)
+    )
     profile = usual.median(axis=1).rank()
     with np.errstate(all="ignore"):
         typical = usual.rank().corrwith(profile).median()

@@ -8,6 +8,7 @@ import numpy as np
 from analysis.compute.tasks import run_tasks
 from analysis.methods import discriminant
 from analysis.methods.components import scores, side_by_side
+from analysis.methods.neighbours import search
 from analysis.methods.stability import at_most
 
 DEEP = 0.6
@@ -36,7 +37,7 @@ class Gap(NamedTuple):
 
 
 def neighbouring_pairs(matrices: Sequence[np.ndarray], labels: np.ndarray) -> list[tuple[int, int]]:
-    """Pair each cluster with the two nearest, and add what it takes to connect them all."""
+    """Pair each cluster with the two nearest and the one that it touches most, and connect all."""
     from scipy.sparse.csgraph import minimum_spanning_tree
     from scipy.spatial.distance import cdist
 
@@ -50,6 +51,12 @@ def neighbouring_pairs(matrices: Sequence[np.ndarray], labels: np.ndarray) -> li
     apart = cdist(centres, centres) + 1e-9 - np.eye(len(names)) * 1e-9
     linked = minimum_spanning_tree(apart).toarray() > 0
     np.put_along_axis(linked, np.argsort(apart, axis=1, kind="stable")[:, 1:3], True, axis=1)
+    # The halves of a long group can have centres farther apart than those of other groups.
+    own = members.argmax(0)
+    near = search(np.where(np.isnan(points), centres[own], points), 11).indices
+    touches = members @ (own[near][..., None] == np.arange(len(names))).sum(1)
+    np.fill_diagonal(touches, 0)
+    linked |= (touches > 0) & (touches == touches.max(1, keepdims=True))
     return [(int(names[a]), int(names[b])) for a, b in np.argwhere(np.triu(linked | linked.T, 1))]
 
 
@@ -138,7 +145,11 @@ def _along_path(points: np.ndarray, second: np.ndarray) -> np.ndarray | None:
     apart, n = cdist(signal, signal) + 1e-9, len(points)
     if n < 20:
         return None
-    near = apart <= np.sort(apart, axis=1)[:, [max(5, n // 20)]]
+    ordered = np.sort(apart, axis=1)
+    # Clusters that share no neighbours, even widely drawn, lie on no common path.
+    if not (apart <= ordered[:, [max(15, n // 10)]])[second[:, None] != second].any():
+        return None
+    near = apart <= ordered[:, [max(5, n // 20)]]
     graph = np.maximum(apart * near, minimum_spanning_tree(apart).toarray())
     squared = shortest_path(graph, directed=False) ** 2
     inner = (squared.mean(0) + squared.mean(1)[:, None] - squared - squared.mean()) / 2

@@ -65,10 +65,15 @@ def judge(stable: pd.Series, pairs: pd.DataFrame, beats_cloud: bool) -> Judgemen
         else "not supported"
         for cluster in stable.index
     ]
+    # Two ends that overlap count for nothing if they are to be merged with what lies between.
+    any_apart = any(
+        not any({a, b} <= set(group) for group in merges)
+        for a, b in zip(overlapping.cluster_a, overlapping.cluster_b, strict=True)
+    )
     overall: Grade = "not supported"
     if clusters and set(clusters) == {"supported"}:
         overall = "supported"
-    elif len(overlapping) or (apart and stable[counted].any()):
+    elif any_apart or (apart and stable[counted].any()):
         overall = "partly supported"
     return Judgement(overall, clusters, grades, islands, merges)
 

@@ -15,7 +15,7 @@ from analysis.methods.clustering import base, embedding
 from analysis.methods.clustering.consensus import consensus_labels
 from analysis.methods.clustering.density import assign_noise, hdbscan_labels, silhouette
 from analysis.methods.components import arrays, as_matrices, layer_scores, leading
-from analysis.methods.graph import links_to, on_whole_rows, usable_rows, vote
+from analysis.methods.graph import links_to, on_whole_rows, placed, usable_rows, vote
 from analysis.methods.neighbours import neighbour_graph
 from analysis.methods.partitions import NOISE, agreement, mean_agreement
 from analysis.methods.stability import Draw, score_draws
@@ -213,7 +213,7 @@ def gaudi(layers: Mapping[str, pd.DataFrame], *, seed: int = SEED, **settings: A
         ]
         clusters, median, combined = (
             voted,
-            links @ median,
+            placed(links, clusters, median),
             np.stack([vote(links, c) for c in combined]),
         )
     return GaudiFit(

@@ -14,7 +14,7 @@ from analysis.errors import InputError
 from analysis.methods.clustering import base
 from analysis.methods.clustering.embedding import draw_graph
 from analysis.methods.components import as_matrices, layer_scores, leading
-from analysis.methods.graph import links_to, on_whole_rows, usable_rows, vote
+from analysis.methods.graph import links_to, on_whole_rows, placed, usable_rows, vote
 from analysis.methods.partitions import by_falling_size
 from analysis.params.settings import SEED, Fusion, checked_seed
 
@@ -82,7 +82,7 @@ def _run(
     if used.all():
         return labels, points
     links = links_to(leading(matrices), used)
-    return by_falling_size(vote(links, labels)), links @ points
+    return by_falling_size(vote(links, labels)), placed(links, labels, points)
 
 
 def check_size(settings: Fusion, n: int) -> None:

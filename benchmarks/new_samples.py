@@ -1,0 +1,66 @@
+"""Patients who lack a layer, new samples, and validation cohorts."""
+
+import numpy as np
+import pandas as pd
+
+import analysis
+from analysis.compute.tasks import run_tasks
+from benchmarks import simulate
+from benchmarks.common import ari_with, benchmark, cohort, raw_layers, subtypes
+from benchmarks.verdicts import cohorts
+
+
+def _with_holes(name: str) -> float:
+    raw, samples = raw_layers(name), cohort(name)[1].index
+    random = np.random.default_rng(0)
+    lacks = pd.Series(random.integers(len(raw), size=len(samples)), samples)
+    lacks = lacks.sample(frac=0.3, random_state=0)
+    layers = analysis.prepare(
+        {
+            layer: frame.drop(lacks.index[lacks == at], errors="ignore")
+            for at, (layer, frame) in enumerate(raw.items())
+        }
+    )
+    clusters = analysis.cluster(layers).clusters
+    return ari_with(subtypes(name).reindex(clusters.index), clusters)
+
+
+def missing_layers() -> pd.DataFrame:
+    names = list(benchmark().index[benchmark().str.contains(" ")])
+    whole = cohorts().set_index("Cohort").ARI[names].mean()
+    row = len(names), whole, float(np.mean(run_tasks("", _with_holes, names)))
+    return pd.DataFrame([row], columns=["Cohorts", "ARI, complete", "ARI, 30% lack a layer"])
+
+
+def assigned() -> pd.DataFrame:
+    rows = []
+    for name in ("golub", "breast_er"):
+        (layers, truth), other = cohort(name), f"{name}_validation"
+        fit = analysis.cluster(layers, labels=truth, n_seeds=1)
+        classifier = analysis.fit_classifier(layers, fit)
+        assert classifier is not None
+        found = (analysis.assign(classifier, raw_layers(other), centre=c) for c in (False, True))
+        right = [(each["name"] == subtypes(other)[each.index]).mean() for each in found]
+        rows.append((other, len(subtypes(other)), *right))
+    return pd.DataFrame(rows, columns=["Cohort", "Samples", "Right, one by one", "Right, centred"])
+
+
+def _replication(case: tuple[str, int]) -> str:
+    kind, seed = case
+    both = simulate.clustered(seed, n=200, shift=0.5, n_factors=seed % 3)[0]
+    second = {
+        "The same clusters": {name: frame[120:] for name, frame in both.items()},
+        "Other clusters": simulate.clustered(seed + 1000, n=80, shift=0.5, n_factors=seed % 3)[0],
+        "No clusters": simulate.unclustered(simulate.GAUSSIAN[seed % 3], seed + 1000, 80),
+    }[kind]
+    layers = analysis.prepare({name: frame[:120] for name, frame in both.items()})
+    second = {name: frame.rename("new{}".format) for name, frame in second.items()}
+    return analysis.validate(layers, analysis.fused_leiden(layers), second).verdict
+
+
+def replication() -> pd.DataFrame:
+    rows = []
+    for kind in ("The same clusters", "Other clusters", "No clusters"):
+        found = run_tasks("", _replication, [(kind, seed) for seed in range(40)])
+        rows.append((kind, 40, found.count("replicated"), found.count("partly replicated")))
+    return pd.DataFrame(rows, columns=["Second cohort", "Sets", "Replicated", "Partly"])

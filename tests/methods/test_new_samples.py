@@ -1,0 +1,91 @@
+"""Patients who lack a layer, the classifier, and validation cohorts."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import analysis
+from analysis.api.classifier import Classifier
+from benchmarks.common import ari_with, cohort, raw_layers, subtypes
+from benchmarks.simulate import unclustered
+from tests.helpers import three_groups
+
+pytestmark = pytest.mark.xdist_group("new samples")
+
+
+@pytest.fixture(scope="module")
+def study():
+    """A study of 90 samples, its classifier, and 60 more samples with their true clusters."""
+    raw, truth = three_groups(150, (150, 20))
+    raw = {name: frame + 8 for name, frame in raw.items()}
+    layers = analysis.prepare({name: frame[:90] for name, frame in raw.items()})
+    fit = analysis.fused_leiden(layers)
+    expected = truth[90:].map(fit.clusters.groupby(truth).first())
+    new = {name: frame[90:] for name, frame in raw.items()}
+    return layers, fit, analysis.fit_classifier(layers, fit), new, expected
+
+
+@pytest.mark.parametrize("method", ["gaudi", "snf", "leiden"])
+def test_patients_who_lack_a_layer_are_kept_and_placed(method):
+    raw, truth = three_groups(75)
+    raw = {"rna": raw["rna"][10:], "protein": raw["protein"][:-12]}
+    layers = analysis.prepare(raw)
+    assert ari_with(truth, analysis.cluster(layers, method=method, n_seeds=3).clusters) > 0.9
+    assert layers["rna"][:10].isna().all(axis=None)
+    assert len(analysis.prepare(raw, missing_layers="drop")["rna"]) == 53
+
+
+def test_a_samples_cluster_depends_on_nothing_but_itself(study, tmp_path):
+    _, _, classifier, new, expected = study
+    together = analysis.assign(classifier, new)
+    assert (together.cluster == expected).all()
+    alone = analysis.assign(
+        classifier, {name: frame.iloc[[7], ::-1] for name, frame in new.items()}
+    )
+    pd.testing.assert_frame_equal(alone, together.iloc[[7]])
+    classifier.save(tmp_path / "stored")
+    stored = analysis.assign(Classifier.load(tmp_path / "stored"), new)
+    pd.testing.assert_frame_equal(stored, together, rtol=1e-4)
+
+
+def test_another_scale_and_absent_features_do_no_harm(study):
+    _, _, classifier, new, expected = study
+    other_platform = 100 * 2 ** new["rna"].iloc[:, 40:].rename(columns=str.upper)
+    assert (analysis.assign(classifier, {"rna": other_platform}).cluster == expected).mean() > 0.95
+
+
+def test_strangers_get_no_cluster_and_too_few_features_are_refused(study):
+    _, _, classifier, new, _ = study
+    rna = new["rna"]
+    noise = pd.DataFrame(np.random.default_rng(0).normal(8, 2, rna.shape), rna.index, rna.columns)
+    assert (analysis.assign(classifier, {"rna": noise}).cluster == 0).mean() > 0.9
+    with pytest.raises(analysis.InputError, match="rna: has 3 of the classifier's"):
+        analysis.assign(classifier, {"rna": rna.iloc[:, :3]})
+
+
+def test_cross_validation_is_not_flattered_by_the_choice_of_features():
+    layers = analysis.prepare(unclustered("noise", 0))
+    labels = pd.Series(np.arange(120) % 2 + 1, layers["layer0"].index)
+    fit = analysis.cluster(layers, labels=labels, n_seeds=1)
+    assert (analysis.fit_classifier(layers, fit).held_out == fit.clusters).mean() < 0.65
+
+
+def test_only_the_same_clusters_replicate_and_shared_patients_are_left_out(study):
+    layers, fit, classifier, new, _ = study
+    again = {
+        name: f[:4].add(8).rename("copy of {}".format)
+        for name, f in three_groups(150, (150, 20))[0].items()
+    }
+    found = analysis.validate(layers, fit, {n: pd.concat([new[n], again[n]]) for n in new})
+    assert (found.verdict, len(found.in_both), len(found.assignments)) == ("replicated", 4, 60)
+    other = {
+        name: f.rename("n{}".format) + 8 for name, f in three_groups(60, (150, 20), 5)[0].items()
+    }
+    assert analysis.validate(layers, fit, other, classifier=classifier).verdict == "not replicated"
+
+
+def test_golubs_second_cohort_is_assigned(data):
+    layers, truth = cohort("golub")
+    classifier = analysis.fit_classifier(layers, analysis.cluster(layers, labels=truth, n_seeds=1))
+    found = analysis.assign(classifier, raw_layers("golub_validation"))["name"]
+    assert (found == subtypes("golub_validation")[found.index]).mean() >= 0.85

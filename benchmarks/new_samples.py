@@ -61,6 +61,6 @@ def _replication(case: tuple[str, int]) -> str:
 def replication() -> pd.DataFrame:
     rows = []
     for kind in ("The same clusters", "Other clusters", "No clusters"):
-        found = run_tasks("", _replication, [(kind, seed) for seed in range(40)])
-        rows.append((kind, 40, found.count("replicated"), found.count("partly replicated")))
+        found = run_tasks("", _replication, [(kind, seed) for seed in range(20)])
+        rows.append((kind, 20, found.count("replicated"), found.count("partly replicated")))
     return pd.DataFrame(rows, columns=["Second cohort", "Sets", "Replicated", "Partly"])

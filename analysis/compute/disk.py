@@ -27,6 +27,10 @@ def sha256(path: Path) -> str:
     if files and files != [path]:  # their names count too, because they name the samples
         listing = "".join(f"{file.relative_to(base)}:{sha256(file)}" for file in files)
         return hashlib.sha256(os.fsencode(listing)).hexdigest()
+    return bytes_sha256(path)
+
+
+def bytes_sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -97,29 +97,23 @@ def _run_chapter(chapter: Chapter, prelude: Any, manager: Any) -> Any:
 
 def _execute(cells: Sequence[Any], chapter: Chapter | str, manager: Any) -> list[Any]:
     import papermill
-    from jupyter_core.utils import ensure_event_loop
 
     label = chapter if isinstance(chapter, str) else chapter.path.name
     if not isinstance(chapter, str):
         progress.tell(f"Chapter: {chapter.name.replace('_', ' ')}")
     notebook = as_notebook(cells)
     has_params = any("parameters" in cell.metadata.get("tags", []) for cell in cells)
-    # papermill opens a client for each notebook, and leaves it open when the kernel is not its own.
-    client = type(manager).client(manager)
-    manager.client = lambda: client
     try:
         if not manager.is_alive():
             raise RuntimeError
-        # Jupyter opens an event loop and never closes it.
-        with closing(ensure_event_loop()):
-            done = papermill.execute_notebook(
-                notebook,
-                None,
-                _OWN_PARAMS if has_params else None,
-                progress_bar=False,
-                kernel_name="python3",
-                km=manager,
-            )
+        done = papermill.execute_notebook(
+            notebook,
+            None,
+            _OWN_PARAMS if has_params else None,
+            progress_bar=False,
+            kernel_name="python3",
+            km=manager,
+        )
     except papermill.PapermillExecutionError as error:
         raise _explained(
             error, cells, label, own=not (isinstance(chapter, str) or chapter.built_in)
@@ -129,8 +123,6 @@ def _execute(cells: Sequence[Any], chapter: Chapter | str, manager: Any) -> list
             f"The kernel died in {label}, most often for lack of memory. "
             "Run again, with fewer --jobs if need be; finished work is kept."
         ) from None
-    finally:
-        client.stop_channels()
     return list(done.cells)
 
 
@@ -151,6 +143,9 @@ def _explained(error: Any, cells: Sequence[Any], label: str, *, own: bool) -> Ex
 def _kernel(folder: Path) -> Iterator[Any]:
     from jupyter_client.kernelspec import KernelSpecManager
     from jupyter_client.manager import KernelManager
+    from jupyter_core.utils import ensure_event_loop
+
+    from analysis.report.client import LastingClient
 
     # A socket's path must be short, so it does not live beside the report.
     with tempfile.TemporaryDirectory(prefix="ca-") as scratch, progress.shared() as terminal:
@@ -169,7 +164,7 @@ def _kernel(folder: Path) -> Iterator[Any]:
             transport="ipc",
             ip=f"{scratch}/k",
             connection_file=f"{scratch}/k.json",
-            client_class="jupyter_client.asynchronous.AsyncKernelClient",
+            client_factory=LastingClient,
         )
         assert manager.kernel_spec is not None
         manager.kernel_spec.argv = [
@@ -187,8 +182,13 @@ def _kernel(folder: Path) -> Iterator[Any]:
             pass_fds=[terminal],
             extra_arguments=["--HistoryManager.enabled=False"],
         )
+        client = manager.client()
+        manager.client = lambda: client  # type: ignore[assignment, method-assign, misc]
         try:
-            yield manager
+            # Jupyter opens an event loop and never closes it.
+            with closing(ensure_event_loop()):
+                yield manager
         finally:
+            client.stop_channels()
             with suppress(RuntimeError, OSError):  # it has died already
                 manager.shutdown_kernel(now=True)

@@ -189,7 +189,7 @@ class Page:
             path.write_text(csv, encoding="utf-8")
         order = pd.RangeIndex(len(table)).to_numpy()
         if first is not None:
-            order = pd.unique(pd.Index([*table.index.get_indexer(first), *order]))
+            order = pd.unique(pd.Index([*table.index.get_indexer(first), *order], dtype=int))
         if len(table) > PAGE_ROWS:
             csv, order = as_csv(table.iloc[order[:_FIRST_ROWS]]), order[:_FIRST_ROWS]
         shown = [at for at, column in enumerate(table) if columns is None or column in columns]

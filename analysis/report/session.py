@@ -1,5 +1,6 @@
 """What the notebooks of one study share, whether a report runs them all or one runs alone."""
 
+import gc
 import os
 import sys
 import warnings
@@ -111,6 +112,7 @@ def enter(job_file: str, name: str) -> None:
         runner = _resources.enter_context(report_runner(job.jobs, Cache(job.cache), job.scheduler))
         use_by_default(runner)
         _runners.append(runner)
+    gc.freeze()  # or clearing each chapter's names would search all the libraries for garbage
     session = _open[0]
     [chapter] = (chapter for chapter in session.chapters if chapter.name == name)
     session.begun.add(name)

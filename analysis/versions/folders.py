@@ -13,7 +13,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from analysis.compute import progress
-from analysis.compute.disk import sha256
+from analysis.compute.disk import bytes_sha256
 from analysis.errors import InputError
 
 FORMAT = 2
@@ -97,7 +97,7 @@ def hash_outputs(folder: Path) -> dict[str, str]:
         path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()
     }
     return {
-        name: sha256(path)
+        name: bytes_sha256(path)
         for name, path in sorted(files.items())
         if name != MANIFEST and not name.startswith(".") and "/." not in name
     }

@@ -32,7 +32,7 @@ def test_no_notebook_is_stored_with_outputs():
 @pytest.mark.parametrize(
     ("name", "parameters", "expected"),
     [
-        ("summary", (), "Supported: 3 clusters"),
+        ("summary", (), "All 3 clusters were found again"),
         ("integration", ("-p", "min_pts", "30"), "finds no clusters"),
         ("survival", ("-p", "n_permutations", "199"), "199 permutations"),
     ],
@@ -45,7 +45,8 @@ def test_a_notebook_runs_alone_and_obeys_its_parameters(
 
 
 @pytest.mark.parametrize(
-    ("name", "expected"), [("are_they_real", "Supported: 3"), ("metagenes", "needs layers")]
+    ("name", "expected"),
+    [("are_they_real", "All 3 clusters were found again"), ("metagenes", "needs layers")],
 )
 def test_a_notebook_runs_alone_on_cells(name, expected, tmp_path, tmp_path_factory):
     counts().write_h5ad((folder := tmp_path_factory.mktemp("alone")) / "cells.h5ad")

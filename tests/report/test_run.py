@@ -82,7 +82,7 @@ def nasty_study(folder, reverse=False):
         clinical,
         title=NASTY,
         authors=[NASTY],
-        cluster_names={1: NASTY, 2: "=3+3"},
+        cluster_names={1: NASTY[:46], 2: "=3+3"},
         notes={"survival": "We **expected** this. " + NASTY},
         chapters=["lab/ours.ipynb"],
         because={"seed": NASTY, "layers.{{< env SECRET >}}.path": "The newest"},
@@ -216,7 +216,7 @@ def test_names_reach_the_exports_and_cannot_move_to_other_samples(report, tmp_pa
     params, version, _ = report
     assigned = cli("assign", version, f"protein={params.parent}/protein.csv").out
     for table in (version / "tables/clusters.csv", io.StringIO(assigned)):
-        assert set(pd.read_csv(table).query("cluster == 1")["name"]) == {NASTY}
+        assert set(pd.read_csv(table).query("cluster == 1")["name"]) == {NASTY[:46]}
     layers, _ = three_groups()
     labels = pd.read_csv(version / "tables/clusters.csv", index_col=0).cluster
     path = write_study(

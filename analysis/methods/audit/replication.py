@@ -15,7 +15,7 @@ from analysis.params.settings import ALPHA
 
 type Frames = Mapping[str, pd.DataFrame]
 
-ROTATIONS = 199
+ROTATIONS = 99
 FEWEST_SAMPLES = 5
 MARKERS_AGREE = 0.75
 

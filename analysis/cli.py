@@ -14,6 +14,7 @@ from analysis import __version__
 from analysis.errors import InputError, RunError
 
 _FORMATS = ("html", "pdf", "docx")
+_READING = ("columns", "sheet", "modality", "id_column", "decimal")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -147,13 +148,11 @@ def _annotate(arguments: argparse.Namespace) -> None:
 
 
 def _assign(arguments: argparse.Namespace) -> None:
-    from analysis.api.classifier import load_classifier
     from analysis.commands.assign import assign_files
 
-    print(
-        assign_files(load_classifier(arguments.version), arguments.layers, centre=arguments.centre),
-        end="",
-    )
+    reading = {key: value for key in _READING if (value := getattr(arguments, key))}
+    table = assign_files(arguments.version, arguments.layers, centre=arguments.centre, **reading)
+    print(table, end="")
 
 
 def _cache(arguments: argparse.Namespace) -> None:
@@ -238,6 +237,10 @@ def _parser() -> argparse.ArgumentParser:
         action="store_true",
         help="centre each feature on these samples' mean, as for another platform",
     )
+    for key in _READING:
+        assign.add_argument(
+            f"--{key.replace('_', '-')}", help=f"as a layer's `{key}` in the params"
+        )
     for each in (verify, annotate, assign):
         each.add_argument("version", type=Path, metavar="VERSION")
     assign.add_argument("layers", nargs="+", metavar="LAYER=FILE")

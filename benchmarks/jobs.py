@@ -67,3 +67,22 @@ def permutations(n: int, count: int) -> float:
     death, follow_up = np.random.default_rng(0).exponential(size=(2, n))
     patients = np.minimum(death, follow_up), death < follow_up, np.arange(n) % 5 + 1
     return seconds(permutation_p, *patients, count, 0)
+
+
+def given_labels(n: int) -> float:
+    def audit(seed: int) -> float:
+        layers, truth = simulate.clustered(seed, n=n, k=4, widths=(2000, 500))
+        return seconds(analysis.audit_clusters, layers, truth + 1)
+
+    return [audit(0), audit(1)][-1]
+
+
+def given_cell_labels(n: int) -> float:
+    from anndata import AnnData
+    from sklearn.cluster import KMeans
+
+    def audit(points: np.ndarray) -> float:
+        obs = pd.DataFrame({"labels": KMeans(15, random_state=0).fit_predict(points)}).rename(str)
+        return seconds(analysis.audit_clusters, AnnData(obs=obs, obsm={"X_pca": points}), "labels")
+
+    return [audit(simulate.cell_blobs(500, 1)), audit(simulate.cell_blobs(n, 0))][-1]

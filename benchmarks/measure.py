@@ -22,7 +22,7 @@ class Cost(NamedTuple):
         return f"{self.seconds:.1f} s, {self.gigabytes:.2f} GB"
 
 
-def command(arguments: Sequence[str | Path], code: int = 0, **environment: str) -> tuple[Cost, str]:
+def command(arguments: Sequence[str | Path], **environment: str) -> tuple[Cost, str]:
     """Memory is the proportional set size, which counts a shared library once."""
     start, peak = time.perf_counter(), 0
     process = subprocess.Popen(
@@ -42,7 +42,7 @@ def command(arguments: Sequence[str | Path], code: int = 0, **environment: str) 
                 family = [parent := psutil.Process(process.pid), *parent.children(recursive=True)]
                 usage = [member.memory_full_info() for member in family]
                 peak = max(peak, sum(getattr(each, "pss", each.rss) for each in usage))
-    if process.returncode != code:
+    if process.returncode:
         raise SystemExit(f"{arguments} ended with {process.returncode}:\n{output}")
     return Cost(time.perf_counter() - start, peak / 1e9), output
 

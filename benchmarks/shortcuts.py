@@ -103,4 +103,4 @@ def _fusion() -> Iterator[Row]:
             half = {layer: frame.iloc[rows] for layer, frame in layers.items()}
             exact.append(analysis.snf(layers, seed=seed).clusters)
             short.append(analysis.snf(half, seed=seed).clusters)
-        yield "Second opinion on half", name, "ARI", *_compared(shared_ari, exact, short)
+        yield "SNF on half", name, "ARI", *_compared(shared_ari, exact, short)

@@ -43,7 +43,7 @@ def _is_right(case: tuple[str, int]) -> bool:
         prepared = analysis.prepare_cells(cells(kind), use_rep="counts")
         clusters = analysis.cluster(prepared, seed=seed, n_null=0).clusters
         genes = prepared.expression
-        assert genes is not None
+        assert genes is not None and genes.counts is not None
         # NK cells, cytotoxic T cells and two kinds of monocyte, by a marker's richest cells.
         marked = genes.counts[
             :, pd.Index(genes.genes).get_indexer(["GNLY", "GZMK", "S100A8", "MS4A7"])

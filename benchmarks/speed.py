@@ -1,6 +1,7 @@
 """Time and memory beside the peers': `python -m benchmarks.speed [SECTION...]`."""
 
 import shutil
+import subprocess
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,13 +16,12 @@ import yaml
 
 import analysis
 from analysis.params.settings import Leiden
-from analysis.report.chapters import all_chapters
-from analysis.study.request import read_request
-from analysis.study.study import Study
 from benchmarks import jobs, measure, simulate
-from benchmarks.common import DATA, LAYERS, ROOT, cohort, run_sections
+from benchmarks.common import DATA, ROOT, cohort, layer_files, run_sections
 
 COMMAND = Path(sys.executable).with_name("cluster-audit")
+# The first release, against which whole reports are timed.
+BASELINE = "7a5b424"
 
 
 @contextmanager
@@ -35,9 +35,10 @@ def _params(folder: Path, **params: Any) -> Path:
     return folder / "study.yml"
 
 
-def _report(folder: Path, params: Path, *more: str, code: int = 0) -> measure.Cost:
-    arguments: list[str | Path] = [COMMAND, "run", params, "--out", folder / "out", *more]
-    return measure.command(arguments, code, CLUSTER_AUDIT_CACHE=str(folder / "cache"))[0]
+def _report(folder: Path, params: Path, *more: str, code: Path = ROOT) -> measure.Cost:
+    command: list[str | Path] = [sys.executable, "-P", "-m", "analysis", "run", params]
+    environment = {"CLUSTER_AUDIT_CACHE": str(folder / "cache"), "PYTHONPATH": str(code)}
+    return measure.command([*command, "--out", folder / "out", *more], **environment)[0]
 
 
 def _write_layers(
@@ -117,31 +118,45 @@ def integration() -> pd.DataFrame:
 
 
 def reports() -> pd.DataFrame:
-    costs = {}
+    rows: list[tuple[str, ...]] = []
+    with _scratch() as old:
+        archive = subprocess.check_output(["git", "archive", BASELINE], cwd=ROOT)
+        subprocess.run(["tar", "x", "-C", old], input=archive, check=True)
+        for name in ("tcga_esca", "tcga_acc", "cptac_brca"):
+            layers = {layer: str(path) for layer, path in layer_files(name).items()}
+            samples = {"path": str(DATA / name / "clinical.csv.gz"), "annotations": "subtype"}
+            works = {f"`{name}`, empty cache": ()} | (
+                {"The same with another title": ("--set", "title=Another")} if not rows else {}
+            )
+            with _scratch() as ours, _scratch() as theirs:
+                params = _params(ours, layers=layers, samples=samples)
+                for work, more in works.items():
+                    now, then = (
+                        _report(ours, params, *more),
+                        _report(theirs, params, *more, code=old),
+                    )
+                    rows.append((work, str(now), str(then), f"{then.seconds / now.seconds:.1f}"))
+    return pd.DataFrame(rows, columns=["Command to HTML", "Now", "First release", "Times faster"])
+
+
+def quick_work() -> pd.DataFrame:
+    costs = {
+        "`audit_clusters` on given labels, warm: 200 samples": measure.call(jobs.given_labels, 200),
+        "The same for 2,000 samples": measure.call(jobs.given_labels, 2000),
+        "The same for 50,000 cells": measure.call(jobs.given_cell_labels, 50_000),
+    }
     with _scratch() as folder:
-        example, source = ROOT / "params" / "cohort.yml", DATA / "cptac_brca"
-        layers = {name: str(source / f"{name}.csv.gz") for name in LAYERS["cptac_brca"]}
-        samples = {
-            "path": str(source / "clinical.csv.gz"),
-            "annotations": "subtype",
-            "batch": "tmt_plex",
-        }
-        costs["The `cohort` example, empty cache"] = _report(folder, example)
-        costs["The same with another title"] = _report(folder, example, "--set", "title=Another")
-        costs["The same with other survival settings"] = _report(
-            folder, example, "--set", "survival.adjust_for=sex"
-        )
-        costs["`cptac_brca`, empty cache"] = _report(
-            folder, _params(folder, layers=layers, samples=samples)
-        )
-        quick = {
-            "Unchanged rerun of `cptac_brca`": _report(folder, folder / "study.yml"),
-            "A params error": _report(folder, example, "--set", "sead=1", code=2),
-            "`--help`": measure.command([COMMAND, "--help"])[0],
-        }
-    shown = {work: str(cost) for work, cost in costs.items()}
-    shown |= {work: f"{cost.seconds:.2f} s" for work, cost in quick.items()}
-    return pd.DataFrame(shown.items(), columns=["Command to HTML", "Cost"])
+        source = _write_layers(folder, *simulate.clustered(0, n=100, widths=(2000,)))
+        _report(folder, params := _params(folder, **source))
+        assign: list[str | Path] = [
+            COMMAND,
+            "assign",
+            folder / "out/study/v1",
+            f"layer0={folder}/layer0.csv",
+        ]
+        costs["`assign`, 100 samples, as a command"] = measure.command(assign)[0]
+        costs["An unchanged rerun"] = _report(folder, params)
+    return pd.DataFrame({"Work": costs.keys(), "Seconds": [c.seconds for c in costs.values()]})
 
 
 def large_cohort() -> pd.DataFrame:
@@ -176,42 +191,6 @@ def permutations() -> pd.DataFrame:
     )
 
 
-def chapter_growth() -> pd.DataFrame:
-    few = {
-        "integration": {"n_seeds": 2},
-        "audit": {"n_null": 2, "n_boot": 2},
-        "leiden": {"n_boot": 3, "n_null": 3},
-    }
-    sizes = {
-        "warm-up": (30, 2000),
-        "100 samples, 2,000 features": (100, 2000),
-        "Samples x10": (1000, 2000),
-        "Features x10": (100, 20_000),
-        "3,000 cells": (3000, 0),
-        "Cells x10": (30_000, 0),
-    }
-    columns = {}
-    for label, (n, width) in sizes.items():
-        with _scratch() as folder:
-            if width:
-                source = _write_layers(folder, *simulate.clustered(0, n=n, widths=(width, width)))
-                source["layers"] = {
-                    name: {"path": path, "top_features": "all"}
-                    for name, path in source["layers"].items()
-                }
-            study = Study(
-                read_request(
-                    _params(folder, **(source if width else _write_cells(folder, n)), **few)
-                )
-            )
-            columns[label] = {
-                chapter.title: sum(jobs.seconds(getattr, study, name) for name in chapter.results)
-                for chapter in all_chapters()[1:11]
-                if width or chapter.results[0] in ("params", "associations")
-            }
-    return pd.DataFrame(columns).drop(columns="warm-up").reset_index(names="Seconds of computing")
-
-
 def reader_growth() -> pd.DataFrame:
     shapes = {
         "100 samples, 1,000 features": (100, 1000),
@@ -238,11 +217,11 @@ if __name__ == "__main__":
         leiden,
         integration,
         reports,
+        quick_work,
         large_cohort,
         paired_cells,
         many_cells,
         permutations,
-        chapter_growth,
         reader_growth,
     ]
     run_sections("performance.md", sections, sys.argv[1:])

@@ -61,12 +61,15 @@ def accuracy() -> pd.DataFrame:
 
 
 def seeds() -> pd.DataFrame:
-    cases = [(name, s, {"n_seeds": FEWER_RUNS}) for name in benchmark().index for s in range(10)]
+    held_out = benchmark().index[1::2]
+    cases = [(name, s, {"n_seeds": FEWER_RUNS}) for name in held_out for s in range(10)]
     verdicts = pd.DataFrame(run_tasks("", _judge, cases)).groupby("Cohort").Verdict
     same = verdicts.agg(lambda own: Counter(own).most_common(1)[0][1])
     others = ", ".join(f"{name} ({n})" for name, n in same[same < 9].items())
     row = len(same), (same >= 9).sum(), others
-    return pd.DataFrame([row], columns=["Cohorts", "Same verdict in 9 of 10", "The others"])
+    return pd.DataFrame(
+        [row], columns=["Held-out cohorts", "Same verdict in 9 of 10", "The others"]
+    )
 
 
 def _claim(case: tuple[str, int]) -> tuple[str, bool]:

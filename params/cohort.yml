@@ -18,3 +18,5 @@ validation:
     layers: {rna: "example:second_rna.csv"}
     samples: {path: "example:second_clinical.csv", annotations: [subtype, stage]}
     survival: {time: time, event: event, unit: days}
+because:
+  layers.mutations.cluster: Mutations are shown by cluster, as a check that shaped nothing.

@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from analysis.api.classifier import Classifier
+from analysis.api.classifier import Classifier, symbols
 from analysis.api.layers import patients_of
 from analysis.compute.tasks import run_tasks
 from analysis.data.prepare.kinds import MIN_NORMALISED
 from analysis.data.prepare.layers import Layers, prepare
 from analysis.data.read.ids import look_up, tcga_patient
-from analysis.errors import InputError
+from analysis.errors import InputError, examples
 from analysis.limits import MIN_SAMPLES
 from analysis.methods import classify
 from analysis.methods.audit import replication
@@ -106,12 +107,26 @@ def validate(
     *,
     classifier: Classifier | None = None,
     centre: bool = False,
+    per_layer: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> Validation:
-    """Assign another cohort's raw layers, and say for each cluster whether it is found again."""
+    """Assign another cohort's raw layers, and say for each cluster whether it is found again.
+
+    For its tests the cohort is scaled and cut down as the study was, unless `per_layer` says else.
+    """
     if (classifier := classifier or fit_classifier(layers, fit)) is None:
         raise InputError("There are fewer than two clusters to look for in another cohort.")
+    if not (usable := {name: cohort[name] for name in cohort if name in classifier.layers}):
+        raise InputError(
+            "The validation cohort has none of the classifier's layers: "
+            f"{examples(classifier.layers)}."
+        )
+    alike = {
+        name: used.model_dump(include={"scale", "top_features"})
+        for name, used in (layers.settings if isinstance(layers, Layers) else {}).items()
+    }
     own = prepare(
-        {name: frame for name, frame in cohort.items() if name in classifier.layers} or cohort
+        usable,
+        {name: {**alike.get(name, {}), **(per_layer or {}).get(name, {})} for name in usable},
     )
     samples, frames = as_matrices(own)
     raw = classifier.values({name: cohort[name] for name in frames})
@@ -149,11 +164,9 @@ def validate(
         [(*pair, g.ratio, g.p, g.p <= LEVEL) for pair, g in gaps.items()],
         columns=["cluster_a", "cluster_b", "gap_ratio", "p_gap", "separated"],
     )
-    table["separated"] = [
-        bool(near) and all(near)
-        for c in table.cluster
-        for near in [[g.p <= LEVEL for p, g in gaps.items() if c in p]]
-    ]
+    by_cluster = pairs.melt(["gap_ratio", "separated"], ["cluster_a", "cluster_b"]).groupby("value")
+    table["largest_gap_ratio"] = table.cluster.map(by_cluster.gap_ratio.max()).astype(float)
+    table["separated"] = table.cluster.map(by_cluster.separated.all()).eq(True)
     try:
         afresh = (
             registered(fit.method if fit.method != "given" else "leiden")
@@ -178,7 +191,11 @@ def validate(
 def _in_both(study: Frames, cohort: Layers, ids: pd.Index) -> np.ndarray:
     """Find the cohort's samples that are the study's, by their values or by a telling id."""
     samples, frames = as_matrices(cohort)
-    similarity = replication.similarity(_unscaled(cohort, frames), study)
+    first, second = (
+        {name: frame.T.groupby(symbols(frame.columns)).first().T for name, frame in side.items()}
+        for side in (_unscaled(cohort, frames), study)
+    )
+    similarity = replication.similarity(first, second)
     namesake = ids.get_indexer(samples.map(look_up(samples, ids)))
     same = replication.same_patients(similarity, namesake)
     patients = set(ids.map(tcga_patient)) - {None}

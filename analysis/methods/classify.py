@@ -99,9 +99,12 @@ def _signature(
     frame: pd.DataFrame, labels: pd.Series, clusters: list[int], by_rank: bool, most: int
 ) -> Signature:
     kept = frame[choose_features(frame, labels, most)]
-    mean, groups = kept.mean(), kept.groupby(labels)
-    # A cluster with too few samples in this layer is given the mean, which favours nobody.
-    centroids = groups.mean()[groups.size() >= SMALLEST_CLUSTER].reindex(clusters).fillna(mean).T
+    # A cluster with too few samples in this layer is given the mean, which favours nobody. They
+    # stay out of that too, or their values could be worked out from it.
+    counted = labels.map(labels.value_counts()) >= SMALLEST_CLUSTER
+    kept = kept[counted] if counted.any() else kept
+    mean = kept.mean()
+    centroids = kept[counted[kept.index]].groupby(labels).mean().reindex(clusters).fillna(mean).T
     return Signature(centroids, mean, kept.std().clip(lower=1e-9), by_rank)
 
 
@@ -125,7 +128,7 @@ def fit_signatures(
     for name, whole in layers.items():
         frame = whole.loc[fold.index].dropna(how="all")
         own, held = labels[frame.index], fold[frame.index]
-        if own.nunique() < 2 or held.nunique() < 2:
+        if (own.value_counts() >= SMALLEST_CLUSTER).sum() < 2 or held.nunique() < 2:
             continue
         found = np.zeros((3, len(frame), len(clusters)))
         for rows in ((held == at).to_numpy() for at in held.unique()):

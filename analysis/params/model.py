@@ -134,6 +134,13 @@ class Cohort(Settings):
 def _as_labels(value: Any) -> Any:
     return {"column": value} if isinstance(value, str) else value
 
+    def preprocessing(self) -> dict[str, dict[str, Any]]:
+        """Return the steps that were set for this cohort's own layers."""
+        return {
+            name: layer.model_dump(include=set(Preprocessing.model_fields), exclude_defaults=True)
+            for name, layer in self.layers.items()
+        }
+
 
 class Params(Settings):
     name: str = setting(..., "The report's folder: letters, digits, spaces, `.`, `_` and `-`.")
@@ -212,6 +219,11 @@ class Params(Settings):
         if self.clusters and not (self.clusters.path or self.samples or self.cells):
             raise ValueError(
                 "`clusters` names a column. Give its table as `samples` or `clusters.path`."
+            )
+        if self.clusters and self.integration.n_clusters != "auto":
+            raise ValueError(
+                "`integration.n_clusters` would cut the labels of `clusters` anew. Remove it, and "
+                "merge or split them in their own table."
             )
         if len(set(self.cluster_names.values())) < len(self.cluster_names):
             raise ValueError("`cluster_names` gives two clusters one name. Make each different.")

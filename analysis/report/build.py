@@ -53,7 +53,7 @@ def build_version(
     report_folder = job.report_folder
     assert report_folder is not None
     started, now, params = time.monotonic(), datetime.now(UTC), request.params
-    program, number = quarto.find_quarto(), folders.next_number(job.report_folder)
+    program, number = quarto.find_quarto(), folders.next_number(report_folder)
     job = job.model_copy(update={"software": {"quarto": quarto.version(program)}})
     notes, logo = _notes(request), _logo(request)
     blocks = write_contents(request, job)
@@ -71,7 +71,7 @@ def build_version(
         workbook.result()
     for file in request.inputs.values():
         file.require_unchanged()
-    origin = gather(request, job.report_folder)
+    origin = gather(request, report_folder)
     manifest = {
         "version": number,
         "name": params.name,

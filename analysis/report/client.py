@@ -14,7 +14,7 @@ class LastingClient(AsyncKernelClient):
         if not self.is_connected:
             super().start_channels(*arguments, **options)
 
-    async def wait_for_ready(self, timeout: float | None = None) -> None:  # type: ignore[override]
+    async def wait_for_ready(self, timeout: float | None = None) -> None:
         if not self.is_connected:
             await super().wait_for_ready(timeout)
         self.is_connected = True

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 from IPython.core.formatters import BaseFormatter
 from IPython.display import display
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, FigureBase
 
 from analysis.errors import InputError
 from analysis.report import markup
@@ -139,8 +139,9 @@ class Page:
         formatter = shell.display_formatter.formatters[BLOCK] = Blocks(
             parent=shell.display_formatter
         )
+        # The inline backend removes all formatters of Figure itself when pyplot starts.
         formatter.for_type(
-            Figure, lambda plot: self._figure(self._next("figure"), plot, _title(plot))[0]
+            FigureBase, lambda plot: self._figure(self._next("figure"), plot, _title(plot))[0]
         )
         for kind in (pd.DataFrame, pd.Series):
             formatter.for_type(

@@ -131,6 +131,8 @@ def _is_idle(key: str, value: Any, field: Any, study: Study) -> bool:
         return study.cells.use_rep != "counts"
     if key == "integration.method" and study.params.clusters:
         return True
+    if key in ("audit.frac", "audit.n_boot") and study.clustering.draws:
+        return True
     if section.startswith("layers.") and section.removeprefix("layers.") not in study.prepared:
         return name != "cluster"
     return name in _ABOUT_FILES or (

@@ -172,6 +172,8 @@ class Study:
     def assignments(self) -> pd.DataFrame:
         own = self.clustering.confidence
         confidence = self.audit.stability.per_sample if own is None else own.to_numpy()
+        if own is None and self.clusters.max() < 2:  # nothing was drawn
+            confidence = np.full(len(confidence), np.nan)
         table = self.clusters.reset_index().assign(confidence=confidence * self.completeness)
         return self.named(table.join(self.clustering.picture.reset_index(drop=True)))
 

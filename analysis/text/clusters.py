@@ -58,9 +58,8 @@ def others(fit: Clustering) -> dict[str, Clustering]:
 
 
 def agreement_table(fit: Clustering) -> pd.DataFrame:
-    matches = {
-        name: best_matches(fit.clusters, each.clusters) for name, each in others(fit).items()
-    }
+    own = fit.clusters[fit.clusters > 0] if fit.method == "given" else fit.clusters
+    matches = {name: best_matches(own, each.clusters) for name, each in others(fit).items()}
     return pd.DataFrame(matches).rename_axis("cluster").reset_index()
 
 
@@ -100,11 +99,11 @@ def levels(study: Study) -> str:
     if holding.empty:
         return "No coarser or finer level has a clear gap between all its neighbouring clusters."
     text = (
-        "A clear gap also parts all neighbours at "
+        "A clear gap parts all neighbours at "
         f"{inflect(len(holding), 'the level', 'the levels')} of {listed(holding)} clusters."
     )
     return text + only_if(
-        study.layers,
+        study.layers and not study.params.clusters,
         f" To report one, set integration.n_clusters, for instance to {holding.iloc[-1]}.",
     )
 
@@ -208,7 +207,7 @@ def cell_flags(study: Study) -> str:
             + (
                 f", but has {row.own_genes} genes of its own, as a real type would."
                 if row.own_genes >= 3
-                else ", and has no genes of its own."
+                else ", and has fewer than three genes of its own."
             )
             for row in flagged.itertuples()
         )

@@ -66,7 +66,8 @@ def sensitivity(study: Study) -> str:
             else "there are no clusters"
         )
         more = only_if(
-            table.matters.sum() > 1, f" Other choices that matter: {table.matters.sum() - 1}."
+            table.matters.sum() > 1,
+            f" In all, {table.matters.sum()} of the {len(table)} choices tried matter.",
         )
         return f"The result depends most on {subject}: {tried}, {outcome}.{more}"
     if seeds < 0.75:
@@ -93,15 +94,17 @@ def changes(study: Study, found: Changes) -> str:
         f"{row.what} changed from {row.before} to {row.after}"
         + only_if(row.because, f", because: {str(row.because).rstrip('.')}")
         for row in found.values.itertuples()
-        if not re.match("result |The |Survival's|What conf|software ", str(row.what))
+        if not re.match("result |The (?!reason)|Survival's|What conf|software ", str(row.what))
     ]
+    upgraded = found.values.what.astype(str).str.startswith("software ").any()
+    otherwise = "only the software changed" if upgraded else "no setting or input changed"
     moved = (
         f"{count(len(found.moved), study.unit)} of {found.n_shared:,} moved"
         if len(found.moved)
         else f"No {study.unit} moved"
     )
     return joined(
-        f"Since {found.before.label}: {listed(causes, 3) or 'only the software changed'}.",
+        f"Since {found.before.label}: {listed(causes, 3) or otherwise}.",
         f"{moved if found.n_shared else f'Every {study.unit} has another id'}, and the verdict",
         f"is still '{now}'." if now == then else f"went from '{then}' to '{now}'.",
     )

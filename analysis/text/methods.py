@@ -89,6 +89,9 @@ def _clustering(study: Study) -> Iterator[str]:
 
 def _audit(study: Study) -> Iterator[str]:
     audit, units = study.audit, f"{study.unit}s"
+    if len(audit.clusters) < 2:
+        yield "With fewer than two clusters, neither stability nor gaps were measured."
+        return
     yield (
         f"To measure stability [@hennig], {count(len(audit.stability.jaccards), 'subsample')} of "
         "the "
@@ -242,13 +245,16 @@ def _new_samples(study: Study) -> Iterator[str]:
             "chosen inside each fold."
         )
     if study.validation:
+        centred = listed(name for name in study.validation if study.params.validation[name].centre)
         yield (
-            f"It was applied unchanged to {listed(study.validation)}. A cluster was replicated if "
+            f"It was applied unchanged to {listed(study.validation)}"
+            + only_if(centred, f", with each feature first centred within {centred}")
+            + ". A cluster was replicated if "
             "it had at least "
             f"{replication.FEWEST_SAMPLES} samples there; was separated from its neighbours, or "
             "had a higher in-group "
             f"proportion [@kapp] than in {replication.ROTATIONS} rotations of that cohort (p ≤ "
-            f"{ALPHA}); and if, with "
+            f"{ALPHA}) with no gap ratio above 1; and if, with "
             f"half of the features used for assigning, {replication.MARKERS_AGREE:.0%} of the "
             "other half, by weight, "
             "differed in the study's direction."

@@ -28,7 +28,12 @@ def in_cohort(study: Study, name: str) -> str:
     )
     where = f"in {name} ({count(len(found.assignments), 'sample')})"
     if found.verdict == "replicated":
-        return f"Replicated {where}: every cluster is found again."
+        untested = [cluster for cluster in study.names if cluster not in set(table.cluster)]
+        return f"Replicated {where}: every cluster is found again" + (
+            f", apart from {clusters_called(untested, study.names)}, too small to look for."
+            if untested
+            else "."
+        )
     if found.verdict == "not replicated":
         return f"Not replicated {where}: no cluster is clearly found again." + only_if(
             (table.markers_agree >= MARKERS_AGREE).all(),
@@ -41,11 +46,19 @@ def in_cohort(study: Study, name: str) -> str:
 
 
 def summary(study: Study) -> str:
-    if not study.validation:
+    if not study.params.validation:
         return only_if(
             study.layers and len(study.names) > 1, "Not tested: no second cohort was given."
         )
-    return joined(*(in_cohort(study, name) for name in study.validation))
+    why = "it has none of the layers that tell the clusters apart"
+    return joined(
+        *(
+            in_cohort(study, name)
+            if name in (study.validation or {})
+            else f"Not tested in {name}: {why if study.classifier else 'that takes two clusters'}."
+            for name in study.params.validation
+        )
+    )
 
 
 def details(study: Study, name: str) -> str:

@@ -41,13 +41,16 @@ def headline(study: Study) -> str:
 def reasons(study: Study) -> str:
     audit, units = study.audit, f"{study.unit}s"
     if len(audit.clusters) < 2:
+        holding = list(study.tree.table.query("holds").n_clusters) if study.tree else []
         return joined(
-            f"No gap parts any group of {units} from the rest.",
+            f"The {units} were not divided.",
             only_if(
                 audit.continuum,
                 f"The {units} do vary together, but along a continuum, such as a trajectory.",
             ),
-            "That does not show that there are no groups, only that none can be seen in this data.",
+            f"But a clear gap does part them into {max(holding)} groups: see the tree of clusters."
+            if holding
+            else "That does not show that there are no groups, only that none was seen here.",
         )
     return joined(
         _supported(study),
@@ -69,9 +72,8 @@ def reasons(study: Study) -> str:
 def _found_again(study: Study) -> str:
     if study.clustering.method == "given":
         return f"can be recognised in {study.unit}s whose labels were hidden"
-    return (
-        f"found again when {1 - study.audit.settings.frac:.0%} of the {study.unit}s were left out"
-    )
+    drawn = study.params.leiden.frac if study.clustering.draws else study.audit.settings.frac
+    return f"found again when {1 - drawn:.0%} of the {study.unit}s were left out"
 
 
 def _supported(study: Study) -> str:

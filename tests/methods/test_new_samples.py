@@ -76,12 +76,26 @@ def test_only_the_same_clusters_replicate_and_shared_patients_are_left_out(study
         name: f[:4].add(8).rename("copy of {}".format)
         for name, f in three_groups(150, (150, 20))[0].items()
     }
-    found = analysis.validate(layers, fit, {n: pd.concat([new[n], again[n]]) for n in new})
+    cohort = {n: pd.concat([new[n], again[n]]).rename(columns=str.upper) for n in new}
+    found = analysis.validate(layers, fit, cohort)
     assert (found.verdict, len(found.in_both), len(found.assignments)) == ("replicated", 4, 60)
     other = {
         name: f.rename("n{}".format) + 8 for name, f in three_groups(60, (150, 20), 5)[0].items()
     }
     assert analysis.validate(layers, fit, other, classifier=classifier).verdict == "not replicated"
+
+
+def test_a_lone_patients_values_cannot_be_worked_out_from_the_classifier():
+    raw, truth = three_groups(60)
+    lone, *others = truth.index[truth == 0]
+    means = []
+    for change in (0, 1):
+        protein = raw["protein"].drop(others)
+        protein.loc[lone] += change
+        layers = analysis.prepare(raw | {"protein": protein})
+        classifier = analysis.fit_classifier(layers, analysis.fused_leiden(layers))
+        means.append(classifier.layers["protein"].mean.sort_index())
+    pd.testing.assert_series_equal(*means, rtol=0, atol=1e-4)
 
 
 def test_golubs_second_cohort_is_assigned(data):

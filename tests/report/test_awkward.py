@@ -69,6 +69,6 @@ def test_a_complete_and_repeatable_report(tmp_path, case):
     assert again == (job.folder / "tables/clusters.csv").read_text()
     if case is everything_noise:
         assert [results(job.folder)[key] for key in ("n_noise", "verdict")] == [30, "not supported"]
-        assert "No gap parts any group" in said
+        assert "The samples were not divided" in said
     if case is duplicates_and_islands:
         assert "exactly the values of another" in said

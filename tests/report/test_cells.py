@@ -65,7 +65,7 @@ def test_a_stored_version_of_format_1_still_opens(tmp_path):
     outcome = cli(
         "run", folder / "v1/params.yml", "--data", folder, "--set", "seed=7", "--out", tmp_path
     )
-    assert "seed: 42 → 7" in cli("diff", folder / "v1", outcome.version).out
+    assert "seed changed from 42 to 7" in cli("diff", folder / "v1", outcome.version).out
     assert "No cell moved" in (outcome.version / "report.html").read_text()
 
 

@@ -165,8 +165,8 @@ def test_changes_are_shown_in_the_report_the_index_and_diff(report):
     _, first, second = report
     printed = cli("diff", first, second).out
     for line in (
-        "layers.protein: present → absent",
-        "integration.min_pts: auto → 16",
+        "layers.protein changed from present to absent",
+        "integration.min_pts changed from auto to 16",
         "samples moved",
         "metagenes lost",
     ):
@@ -325,7 +325,7 @@ def test_the_page_works_offline_in_chromium(report):
         leftmost, height = points.loc[points.UMAP1.idxmin()], canvas.bounding_box()["height"]
         down = (points.UMAP2.max() - leftmost.UMAP2) / (points.UMAP2.max() - points.UMAP2.min())
         canvas.hover(position={"x": 14, "y": 16 + down * (height - 34)})
-        assert f"Cluster: {leftmost['name']}" in page.inner_text(".tip")
+        assert f"Cluster: {leftmost['name'].lstrip("'")}" in page.inner_text(".tip")
         page.mouse.move(0, 0)
         assert page.locator(".tip").is_hidden()
 

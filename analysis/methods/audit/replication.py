@@ -39,8 +39,11 @@ def evidence(
 
 
 def is_replicated(table: pd.DataFrame) -> pd.Series:
-    """Its samples hold together, by either test, and it is the same features that part them."""
-    together = (table.igp_p <= ALPHA) | table.separated
+    """Its samples hold together, by either test, and it is the same features that part them.
+
+    A slice of a real cluster beats the rotations too, but is densest where it meets the other.
+    """
+    together = ((table.igp_p <= ALPHA) & ~(table.largest_gap_ratio > 1)) | table.separated
     return together & (table.markers_agree >= MARKERS_AGREE) & (table.n >= FEWEST_SAMPLES)
 
 
@@ -168,5 +171,5 @@ def same_patients(similar: np.ndarray, namesake: np.ndarray) -> np.ndarray:
     top = -np.sort(-similar, axis=1)[:, :3]
     twins = (1 - top[:, 0] < 0.35 * (1 - top[:, -1])) & (top[:, 0] > 0.8)
     named = namesake >= 0
-    place = (similar > similar[np.arange(len(similar)), namesake][:, None]).sum(1)
+    place = (similar >= similar[np.arange(len(similar)), namesake][:, None]).sum(1) - 1
     return np.asarray(twins | (named & (named.any() and np.mean(place[named] == 0) >= 0.5)))

@@ -33,7 +33,7 @@ def weigh(
     by_seed = [shared_ari(reported, labels) for labels in other_seeds]
     table = pd.DataFrame(
         [
-            (*key, labels.max(), shared_ari(reported, labels))
+            (*key, labels.to_numpy().max(initial=0), shared_ari(reported, labels))
             for key, labels in alternatives.items()
         ],
         columns=["setting", "reported", "alternative", "n_clusters", "agreement"],

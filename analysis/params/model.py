@@ -130,16 +130,16 @@ class Cohort(Settings):
         "Centre each feature on this cohort's mean before assigning, as for another platform.",
     )
 
-
-def _as_labels(value: Any) -> Any:
-    return {"column": value} if isinstance(value, str) else value
-
     def preprocessing(self) -> dict[str, dict[str, Any]]:
         """Return the steps that were set for this cohort's own layers."""
         return {
             name: layer.model_dump(include=set(Preprocessing.model_fields), exclude_defaults=True)
             for name, layer in self.layers.items()
         }
+
+
+def _as_labels(value: Any) -> Any:
+    return {"column": value} if isinstance(value, str) else value
 
 
 class Params(Settings):

@@ -22,6 +22,6 @@ MAX_SNF_SAMPLES = 3_000
 def refuse_past(limit: int, count: int, what: str, where: str) -> None:
     if count > limit:
         raise InputError(
-            f"{where}: more {what} than the limit of {limit:,}. "
-            "Check that this is the right file, or cut it down first."
+            f"{where}: more {what} than the limit of {limit:,}. Check that this is the right "
+            "file, or cut it down first."
         )

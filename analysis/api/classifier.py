@@ -69,11 +69,9 @@ class Classifier:
             if found[name].shape[1] < classify.fewest_features(signature):
                 raise InputError(
                     f"{name}: has {found[name].shape[1]} of the classifier's {len(wanted)} "
-                    "features, and it takes "
-                    f"{classify.fewest_features(signature)}. They are named like "
-                    f"{examples(wanted, 3)}, and "
-                    f"these like {examples(frame.columns, 3)}. Rename them, or leave this layer "
-                    "out."
+                    f"features, and it takes {classify.fewest_features(signature)}. They are "
+                    f"named like {examples(wanted, 3)}, and these like "
+                    f"{examples(frame.columns, 3)}. Rename them, or leave this layer out."
                 )
             if not signature.by_rank and (steps := self.steps.get(name)):
                 moved = steps.transformed(found[name].to_numpy(), steps.loading(frame))

@@ -139,8 +139,7 @@ def validate(
     if len(samples) - in_both.sum() < MIN_SAMPLES:
         raise InputError(
             f"{in_both.sum()} of the validation cohort's {len(samples)} samples are in the study "
-            "too, "
-            f"and it takes {MIN_SAMPLES} others. Give a cohort of other patients."
+            f"too, and it takes {MIN_SAMPLES} others. Give a cohort of other patients."
         )
     values, frames = (
         {name: frame[~in_both] for name, frame in part.items()} for part in (values, frames)

@@ -175,8 +175,7 @@ def _pattern(files: Sequence[Path]) -> Path:
             return pattern
     raise InputError(
         f"{examples(file.name for file in files)} hold one sample each, but no pattern matches "
-        "them "
-        "alone. Move them to a folder of their own."
+        "them alone. Move them to a folder of their own."
     )
 
 

@@ -171,8 +171,7 @@ class Integration(Settings):
     method: Annotated[str, AfterValidator(known_method)] = setting(
         "auto",
         "`gaudi`, `snf` or `leiden`. `auto` runs all three and takes the clusters that fit the "
-        "fused "
-        "graph best; but where `min_pts` is set and no method named, it is GAUDI.",
+        "fused graph best; but where `min_pts` is set and no method named, it is GAUDI.",
     )
     n_clusters: Auto | Several = setting(
         "auto", "Take this level of the tree of clusters, in place of the method's own."

@@ -136,10 +136,9 @@ def load_dataset(params: Params, files: Files) -> Dataset:
                     .empty
                 ):
                     raise InputError(
-                        f"validation.{name}: its {layer} has {examples(cohort.raw[layer], 3)}, but "
-                        "the "
-                        f"study's has {examples(data.raw[layer], 3)}. Give the features the same "
-                        "names."
+                        f"validation.{name}: its {layer} has {examples(cohort.raw[layer], 3)}, "
+                        f"but the study's has {examples(data.raw[layer], 3)}. Give the features "
+                        "the same names."
                     )
     problems.raise_any()
     return data

@@ -23,8 +23,7 @@ def checked_names(
     if unknown := sorted(set(names) - set(range(1, clusters.max() + 1))):
         raise InputError(
             f"cluster_names: there is no cluster {unknown[0]}; this study has {clusters.max()}. "
-            "Run "
-            "once with `--set cluster_names=null`, and name the clusters of that version."
+            "Run once with `--set cluster_names=null`, and name the clusters of that version."
         )
     earlier = []
     for version in reversed(history if names else []):
@@ -42,8 +41,8 @@ def checked_names(
             now = f"are now cluster {matches[0]}" if matches[0] else "no longer form one cluster"
             raise InputError(
                 f"cluster_names: {name!r} would land on other samples than in {label}, which "
-                f"{now}. "
-                "Run once with `--set cluster_names=null`, and name the clusters of that version."
+                f"{now}. Run once with `--set cluster_names=null`, and name the clusters of that "
+                "version."
             )
     return replace(clustering, names={**clustering.names, **names})
 

@@ -99,8 +99,8 @@ def levels(study: Study) -> str:
     if holding.empty:
         return "No coarser or finer level has a clear gap between all its neighbouring clusters."
     text = (
-        "A clear gap parts all neighbours at "
-        f"{inflect(len(holding), 'the level', 'the levels')} of {listed(holding)} clusters."
+        f"A clear gap parts all neighbours at {inflect(len(holding), 'the level', 'the levels')} "
+        f"of {listed(holding)} clusters."
     )
     return text + only_if(
         study.layers and not study.params.clusters,
@@ -140,9 +140,8 @@ def seeds(fit: GaudiFit) -> str:
             fit.settings.n_seeds > 1,
             f"Two of its {fit.settings.n_seeds} runs agree, on average, at an ARI of "
             f"{fit.sweep.seed_agreement[fit.sweep.chosen].item():.2f}. Of the "
-            f"{len(fit.clusters):,} "
-            f"samples, {(fit.confidence >= 0.8).sum():,} stay with their cluster in at least 80% "
-            "of the runs.",
+            f"{len(fit.clusters):,} samples, {(fit.confidence >= 0.8).sum():,} stay with their "
+            "cluster in at least 80% of the runs.",
         ),
         f"The mean silhouette is {fit.silhouette:.2f}. It is circular: it is measured on the "
         "embedding that made the clusters, and a plain gradient scores well on it too.",
@@ -190,9 +189,8 @@ def one_resolution(study: Study, sweep: LeidenSweep) -> str:
         )
     return (
         "This chapter is for those who must name one resolution. It lets the weakest cluster "
-        "decide, "
-        f"however small, so it can differ from the {count(study.clusters.max(), 'cluster')} that "
-        "the report describes."
+        "decide, however small, so it can differ from the "
+        f"{count(study.clusters.max(), 'cluster')} that the report describes."
     )
 
 

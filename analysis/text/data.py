@@ -87,8 +87,7 @@ def correction(check: pd.DataFrame, batch: str) -> str:
     now, mixed = check.iloc[0], check.mixing.iloc[0] >= 0.6
     text = (
         f"The batches (column {batch!r}) {'mix well' if mixed else 'do not mix well'}: a cell has "
-        f"{now.mixing:.0%} as many "
-        "neighbours from other batches as perfect mixing would give."
+        f"{now.mixing:.0%} as many neighbours from other batches as perfect mixing would give."
     )
     if len(check) > 1:
         before = check.iloc[1]

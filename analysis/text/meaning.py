@@ -198,9 +198,8 @@ def pathways(study: Study) -> str:
     if not len(hits):
         return f"No gene set is enriched at a false discovery rate of {ALPHA:.0%}."
     return (
-        f"{sentence(count(len(hits), 'gene set'))} {inflect(len(hits), 'is', 'are')} enriched at a "
-        "false "
-        f"discovery rate of {ALPHA:.0%}: {listed(hits, 4)}."
+        f"{sentence(count(len(hits), 'gene set'))} {inflect(len(hits), 'is', 'are')} enriched at "
+        f"a false discovery rate of {ALPHA:.0%}: {listed(hits, 4)}."
     )
 
 

@@ -94,42 +94,31 @@ def _audit(study: Study) -> Iterator[str]:
         return
     yield (
         f"To measure stability [@hennig], {count(len(audit.stability.jaccards), 'subsample')} of "
-        "the "
-        f"{'patients' if audit.patients.duplicated().any() else units} were drawn without "
-        "replacement and "
-        f"{study.clustering.again}. A cluster was stable if its mean best Jaccard index was at "
-        "least one "
-        f"standard error above {STABLE}."
+        f"the {'patients' if audit.patients.duplicated().any() else units} were drawn without "
+        f"replacement and {study.clustering.again}. A cluster was stable if its mean best Jaccard "
+        f"index was at least one standard error above {STABLE}."
     )
     yield (
         f"For each pair of neighbouring clusters, held-out {units} ({FOLDS} folds) were projected "
-        "onto a "
-        f"shrunken linear discriminant of up to {COMPONENTS} principal components a layer, and "
-        "counted in "
-        "three equal windows: at the two medians (L, R) and midway (M). Where they lay on one thin "
-        "path, "
-        "their positions along it were checked too. A pair was separated if M/√(LR) was at most "
-        f"{DEEP}, "
-        f"and below 1, the least that a log-concave density allows, at p ≤ {LEVEL}."
+        f"onto a shrunken linear discriminant of up to {COMPONENTS} principal components a layer, "
+        "and counted in three equal windows: at the two medians (L, R) and midway (M). Where they "
+        "lay on one thin path, their positions along it were checked too. A pair was separated if "
+        f"M/√(LR) was at most {DEEP}, and below 1, the least that a log-concave density allows, "
+        f"at p ≤ {LEVEL}."
     )
     if audit.null:
         yield (
             "The modularity of the data's neighbour graph was compared with that of "
-            f"{len(audit.null.null_scores)} "
-            f"random rotations of the {units} [@rotation], which keep all covariances. A pair with "
-            "no clear gap was "
-            "overlapping if both clusters were stable, M/√(LR) was at most 1, and both the data "
-            "and the pair beat their "
-            f"rotations (p ≤ {ALPHA}), the pair by {EXCESS} or more. Any other pair was not "
-            "distinct."
+            f"{len(audit.null.null_scores)} random rotations of the {units} [@rotation], which "
+            "keep all covariances. A pair with no clear gap was overlapping if both clusters were "
+            "stable, M/√(LR) was at most 1, and both the data and the pair beat their rotations "
+            f"(p ≤ {ALPHA}), the pair by {EXCESS} or more. Any other pair was not distinct."
         )
     yield (
-        f"Each pair was checked against {listed(audit.causes.cause, 12)}, and called confounded if "
-        "one of these "
-        f"all but told the two apart (rank-biserial correlation or Cramér's V of {EXPLAINS} or "
-        "more) or made up most "
-        "of a cluster. A cluster was supported if it was stable, separated from all its "
-        "neighbours, and not confounded."
+        f"Each pair was checked against {listed(audit.causes.cause, 12)}, and called confounded "
+        "if one of these all but told the two apart (rank-biserial correlation or Cramér's V of "
+        f"{EXPLAINS} or more) or made up most of a cluster. A cluster was supported if it was "
+        "stable, separated from all its neighbours, and not confounded."
     )
     if "quality" in audit.tables:
         yield "Doublet scores were Scrublet's [@scrublet]."
@@ -157,8 +146,8 @@ def _metagenes(study: Study) -> Iterator[str]:
         yield (
             f"A feature was called stable if it was among the top {used.top} in at least "
             f"{used.min_frequency:.0%} of runs, correlated with some other feature beyond chance, "
-            "and explained more of the embedding than the "
-            "layer's best feature did in 99% of sample permutations."
+            "and explained more of the embedding than the layer's best feature did in 99% of "
+            "sample permutations."
         )
 
 
@@ -173,19 +162,17 @@ def _leiden(study: Study) -> Iterator[str]:
     resolutions = listed((f"{resolution:g}" for resolution in used.resolutions), MAX_GRID)
     yield (
         "To compare resolutions, Leiden clustering [@leiden] (modularity, 2 iterations) was run "
-        "on the "
-        f"{search} {used.n_neighbors}-nearest-neighbour graph of {space}, with UMAP weights, at "
-        f"resolution {resolutions}. At each, {used.n_boot + 1} subsamples of {used.frac:.0%} were "
-        f"clustered. The most typical gave the starting partition for all the {study.unit}s, and "
-        f"the result was compared with the other {used.n_boot} [@hennig]."
+        f"on the {search} {used.n_neighbors}-nearest-neighbour graph of {space}, with UMAP "
+        f"weights, at resolution {resolutions}. At each, {used.n_boot + 1} subsamples of "
+        f"{used.frac:.0%} were clustered. The most typical gave the starting partition for all "
+        f"the {study.unit}s, and the result was compared with the other {used.n_boot} [@hennig]."
     )
     null = ""
     if used.n_null:
         sample = only_if(n > NULL_CELLS, f", on a random {NULL_CELLS:,} {study.unit}s")
         null = (
             ", and with high assortativity in a test against "
-            f"{count(used.n_null, 'Gaussian cloud')} of the same covariance (p ≤ "
-            f"{ALPHA}{sample})"
+            f"{count(used.n_null, 'Gaussian cloud')} of the same covariance (p ≤ {ALPHA}{sample})"
         )
     margin = "at least one standard error above" if used.n_boot > 1 else "of at least"
     yield (
@@ -199,11 +186,10 @@ def _survival(study: Study) -> Iterator[str]:
         return
     cox = only_if(study.cox and not study.cox.failure, " and Cox models")
     yield (
-        "Survival was compared with the log-rank statistic and "
-        f"{study.survival.n_permutations:,} permutations conditional on follow-up "
-        f"[@heinze]; pairwise tests were corrected by the Benjamini-Hochberg method "
-        f"[@fdr]. Kaplan-Meier curves{cox} were fitted with lifelines "
-        f"[@lifelines]. The outcome was not an input to the clustering."
+        f"Survival was compared with the log-rank statistic and {study.survival.n_permutations:,} "
+        "permutations conditional on follow-up [@heinze]; pairwise tests were corrected by the "
+        f"Benjamini-Hochberg method [@fdr]. Kaplan-Meier curves{cox} were fitted with lifelines "
+        "[@lifelines]. The outcome was not an input to the clustering."
     )
 
 
@@ -223,16 +209,14 @@ def _meaning(study: Study) -> Iterator[str]:
     if study.markers:
         yield (
             f"Markers were up to {markers.MOST} features in each direction with a Cohen's d of at "
-            "least "
-            f"{markers.MIN_EFFECT} against the other clusters; they were not tested, because the "
-            "same data defined the clusters."
+            f"least {markers.MIN_EFFECT} against the other clusters; they were not tested, "
+            "because the same data defined the clusters."
         )
     if study.enrichment and study.enrichment.n_tests:
         yield (
             f"They were tested for over-representation in {listed(study.data.gene_sets)} with "
-            "hypergeometric tests against "
-            "the analysed features, with one false discovery rate over all "
-            f"{study.enrichment.n_tests:,} tests."
+            "hypergeometric tests against the analysed features, with one false discovery rate "
+            f"over all {study.enrichment.n_tests:,} tests."
         )
 
 
@@ -240,9 +224,8 @@ def _new_samples(study: Study) -> Iterator[str]:
     if study.classifier:
         yield (
             f"A nearest-centroid classifier was fitted on up to {classify.SIGNATURE} features a "
-            "layer, using each "
-            "sample's own ranks where a layer allowed, and cross-validated with the features "
-            "chosen inside each fold."
+            "layer, using each sample's own ranks where a layer allowed, and cross-validated with "
+            "the features chosen inside each fold."
         )
     if study.validation:
         centred = listed(name for name in study.validation if study.params.validation[name].centre)
@@ -250,14 +233,12 @@ def _new_samples(study: Study) -> Iterator[str]:
             f"It was applied unchanged to {listed(study.validation)}"
             + only_if(centred, f", with each feature first centred within {centred}")
             + ". A cluster was replicated if "
-            "it had at least "
-            f"{replication.FEWEST_SAMPLES} samples there; was separated from its neighbours, or "
-            "had a higher in-group "
-            f"proportion [@kapp] than in {replication.ROTATIONS} rotations of that cohort (p ≤ "
-            f"{ALPHA}) with no gap ratio above 1; and if, with "
-            f"half of the features used for assigning, {replication.MARKERS_AGREE:.0%} of the "
-            "other half, by weight, "
-            "differed in the study's direction."
+            f"it had at least {replication.FEWEST_SAMPLES} samples there; was separated from its "
+            "neighbours, or had a higher in-group proportion [@kapp] than in "
+            f"{replication.ROTATIONS} rotations of that cohort (p ≤ {ALPHA}) with no gap ratio "
+            "above 1; and if, with half of the features used for assigning, "
+            f"{replication.MARKERS_AGREE:.0%} of the other half, by weight, differed in the "
+            "study's direction."
         )
 
 
@@ -276,6 +257,6 @@ def _record(study: Study) -> Iterator[str]:
     )
     yield (
         f"All steps were run by cluster-audit {used['cluster-audit']} with the seed "
-        f"{study.clustering.seed}, on Python "
-        f"{used['python']} with {listed(f'{name} {used[name]}' for name in libraries)}."
+        f"{study.clustering.seed}, on Python {used['python']} with "
+        f"{listed(f'{name} {used[name]}' for name in libraries)}."
     )

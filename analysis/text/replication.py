@@ -14,9 +14,8 @@ def classifier(study: Study) -> str:
     signature = found.short_signature
     return (
         f"The classifier gives {whole:.0%} of held-out samples their own cluster. A short "
-        "signature "
-        f"of {count(len(signature), 'feature')} of {signature.layer.iloc[0]} does so for "
-        f"{short:.0%}."
+        f"signature of {count(len(signature), 'feature')} of {signature.layer.iloc[0]} does so "
+        f"for {short:.0%}."
     )
 
 

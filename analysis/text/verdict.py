@@ -102,8 +102,8 @@ def confounding(study: Study) -> str:
         return ""
     return joined(
         f"{sentence(clusters_called(accused, study.names))} {inflect(len(accused), 'is', 'are')} "
-        "confounded: "
-        f"{inflect(len(accused), 'it', 'they')} can be explained by {listed(guilty.cause, 3)}.",
+        f"confounded: {inflect(len(accused), 'it', 'they')} can be explained by "
+        f"{listed(guilty.cause, 3)}.",
         *dict.fromkeys(_REMEDIES[kind] for kind in guilty.kind[:2]),
     )
 
@@ -117,9 +117,8 @@ def _overlap(study: Study) -> str:
         )
     members = sorted({*pairs.cluster_a, *pairs.cluster_b})
     return (
-        f"{sentence(clusters_called(members, study.names))} are reproducible, and more than slices "
-        "of one "
-        "plain cloud, but they overlap: they may be "
+        f"{sentence(clusters_called(members, study.names))} are reproducible, and more than "
+        "slices of one plain cloud, but they overlap: they may be "
         f"{'two ends' if len(members) == 2 else 'parts'} of a continuum."
     )
 

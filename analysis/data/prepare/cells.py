@@ -84,8 +84,8 @@ def check_representation(file: Outline, use_rep: str, name: str) -> str:
     if use_rep not in ("auto", "counts", "X") or not file.n_genes:
         lacks = "" if file.n_genes else ", and no expression matrix to compute one from"
         raise InputError(
-            f"{name}: has no representation {key!r}{lacks}. "
-            f"Name one in obsm with `use_rep`. {suggestion(key, file.available)}"
+            f"{name}: has no representation {key!r}{lacks}. Name one in obsm with `use_rep`. "
+            f"{suggestion(key, file.available)}"
         )
     return "X" if use_rep == "X" else "counts"
 

@@ -111,8 +111,8 @@ def _undecided(matrix: Matrix, compare: str = "") -> str:
     return (
         f"{matrix.name}: shared ids don't show whether samples are its rows "
         f"({examples(matrix.ids('rows'), 3)}) or its columns "
-        f"({examples(matrix.ids('columns'), 3)}). {compare}{_ASK} "
-        "If neither matches the other files, rename the samples or set `id_column`."
+        f"({examples(matrix.ids('columns'), 3)}). {compare}{_ASK} If neither matches the other "
+        "files, rename the samples or set `id_column`."
     )
 
 

@@ -52,8 +52,8 @@ def reading(path: Path, kind: str, *also: type[Exception]) -> Iterator[None]:
         raise
     except failures as error:
         raise InputError(
-            f"{path.name}: cannot be read as {kind} ({error}). "
-            "Check that the file is complete and that its name has the right ending."
+            f"{path.name}: cannot be read as {kind} ({error}). Check that the file is complete "
+            "and that its name has the right ending."
         ) from None
 
 

@@ -71,8 +71,7 @@ def _numbers(values: pd.Series, where: str) -> pd.Series:
     if holds_dates(values):
         raise InputError(
             f"{where}, column {values.name!r}: holds dates. Name the column of start dates, such "
-            "as "
-            "those of diagnosis, as `survival.start`."
+            "as those of diagnosis, as `survival.start`."
         )
     if (bad := values.notna() & numbers.isna()).any():
         raise InputError(
@@ -139,8 +138,8 @@ def _events(event: pd.Series, event_value: str | None, where: str) -> pd.Series:
         wanted = event_value.casefold().removesuffix(".0")
         if wanted not in seen:
             raise InputError(
-                f"{column}: never holds {event_value!r}. "
-                f"Set `survival.event_value` to one of {examples(seen, 6)}."
+                f"{column}: never holds {event_value!r}. Set `survival.event_value` to one of "
+                f"{examples(seen, 6)}."
             )
         meaning = {code: float(code == wanted) for code in seen}
     else:

@@ -250,8 +250,7 @@ def _describe(used: Integration, n_layers: int, n: int, min_pts: int, grid: Sequ
         f"In GAUDI [@gaudi], {'each' if n_layers > 1 else 'the'} layer was embedded in "
         f"{used.layer_dims} dimensions with UMAP [@umap], and the result in 2 ({used.n_neighbors} "
         f"neighbours, minimum distance {used.min_dist:g}, {embedding.epochs(n)} epochs), followed "
-        "by "
-        f"HDBSCAN [@hdbscan] with minPts = {min_pts}."
+        f"by HDBSCAN [@hdbscan] with minPts = {min_pts}."
     )
     if used.n_seeds > 1:
         text += f" This was repeated with {used.n_seeds} seeds, and " + (

@@ -28,9 +28,8 @@ def given(labels: pd.Series, picture: Callable[[], pd.DataFrame], seed: int) -> 
     if not 2 <= len(sizes) <= min(_MOST_CLUSTERS, labels.count() // 2):
         raise InputError(
             f"The labels in {str(labels.name)!r} make {len(sizes):,} groups of {labels.count():,} "
-            "samples "
-            f"({examples(sizes.index)}). An audit takes 2 to {_MOST_CLUSTERS} groups, of several "
-            "samples each. Name the column of cluster labels."
+            f"samples ({examples(sizes.index)}). An audit takes 2 to {_MOST_CLUSTERS} groups, of "
+            "several samples each. Name the column of cluster labels."
         )
     numbered = [str(number) for number in range(1, len(sizes) + 1)]
     order = numbered if set(sizes.index) == set(numbered) else list(sizes.index)

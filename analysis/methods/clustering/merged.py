@@ -75,9 +75,8 @@ def from_sweep(sweep: LeidenSweep, picture: pd.DataFrame) -> base.Clustering:
         description = (
             f"The {pieces.max()} clusters of Leiden [@leiden] at resolution {resolution:g} were "
             "merged, shallowest gap first, until the gap test below parted all neighbours. Any "
-            "that "
-            "subsamples did not find again joined the cluster that they put its cells in. That "
-            f"left {labels.max()}."
+            "that subsamples did not find again joined the cluster that they put its cells in. "
+            f"That left {labels.max()}."
         )
         again = "clustered again, each fine cluster joining the reported one that held most of it"
     return base.Clustering(

@@ -58,9 +58,8 @@ def snf(
         name="SNF",
         description=(
             f"Similarity network fusion (SNF) [@snf] used up to {chosen.n_neighbors} neighbours "
-            "and "
-            f"μ = {chosen.mu:g}, followed by spectral clustering with k = {labels.max()}, {how}."
-            + base.assigned_afterwards(used)
+            f"and μ = {chosen.mu:g}, followed by spectral clustering with k = {labels.max()}, "
+            f"{how}." + base.assigned_afterwards(used)
         ),
         clusters=base.as_clusters(labels, samples),
         picture=base.as_picture(points, samples),

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, as_completed
 from contextlib import contextmanager
 from contextvars import ContextVar
+from importlib import import_module
 from typing import Any
 
 import loky
@@ -90,7 +91,22 @@ def using(runner: Runner) -> Iterator[None]:
 
 def local_workers() -> Executor | None:
     """Return this machine's workers, also where the replicates go to a cluster."""
-    return Runner((_runner.get() or next(iter(_default), None) or Runner()).jobs).executor()
+    return Runner(_current().jobs).executor()
+
+
+def preload(module: str) -> None:
+    """Have the workers start and import a slow module, while this process does something else."""
+    if workers := local_workers():
+        for _ in range(_current().jobs):
+            workers.submit(_load, module)
+
+
+def _load(module: str) -> None:
+    import_module(module)
+
+
+def _current() -> Runner:
+    return _runner.get() or next(iter(_default), None) or Runner()
 
 
 def use_by_default(runner: Runner) -> None:
@@ -110,9 +126,7 @@ def run_tasks[T](
     """Return `function(*shared, item)` for each item. `label` names the work for progress."""
     if _inside_task.get():
         return [function(*shared, item) for item in items]
-    return (_runner.get() or next(iter(_default), None) or Runner()).map(
-        label, function, items, *shared
-    )
+    return _current().map(label, function, items, *shared)
 
 
 def _task[T](function: Callable[..., T], arguments: tuple[Any, ...]) -> T:

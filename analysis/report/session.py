@@ -15,7 +15,7 @@ from IPython.utils.capture import capture_output
 
 from analysis.compute.cache import Cache, default_folder
 from analysis.compute.runner import ReportRunner, report_runner
-from analysis.compute.tasks import use_by_default
+from analysis.compute.tasks import preload, use_by_default
 from analysis.params.model import Params, assign
 from analysis.paths import PROJECT
 from analysis.report import drawing
@@ -112,6 +112,8 @@ def enter(job_file: str, name: str) -> None:
         runner = _resources.enter_context(report_runner(job.jobs, Cache(job.cache), job.scheduler))
         use_by_default(runner)
         _runners.append(runner)
+        # A later version mostly finds its layouts in the cache, and only draws.
+        preload("analysis.figures.style" if _open[0].study.provenance.history else "umap")
     gc.freeze()  # or clearing each chapter's names would search all the libraries for garbage
     session = _open[0]
     [chapter] = (chapter for chapter in session.chapters if chapter.name == name)

@@ -45,6 +45,7 @@ def test_axes_keep_their_room_with_many_clusters_and_long_names(k):
                 patients=patients, groups=groups, curves=curves, p_value=0.5, n_permutations=999
             ),
             name,
+            {},
         ),
     ):
         plot.savefig(io.BytesIO(), format="png", dpi=50)

@@ -85,7 +85,7 @@ def test_cox_recovers_a_ratio_and_is_honest_about_the_rest():
     assert terms.low["Cluster 2"] < 3 < terms.high["Cluster 2"] < 5
     assert terms.low["age: per 1 more"] < 1 < terms.high["age: per 1 more"]
     assert terms.note["Cluster 3"].startswith("no events")
-    assert terms.hazard_ratio[["Cluster 3", "twin: per 1"]].isna().all()
+    assert terms.hazard_ratio[["Cluster 3", "twin: per 1 more"]].isna().all()
 
 
 def test_a_tiny_covariate_is_reported_on_its_own_scale():

@@ -5,6 +5,7 @@ import pandas as pd
 
 import analysis
 from analysis.compute.tasks import run_tasks
+from analysis.data.examples import simulated_cohort
 from benchmarks import simulate
 from benchmarks.common import ari_with, benchmark, cohort, raw_layers, subtypes
 from benchmarks.verdicts import cohorts
@@ -45,8 +46,19 @@ def assigned() -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Cohort", "Samples", "Right, one by one", "Right, centred"])
 
 
+def _slices(seed: int) -> str:
+    """Cut the example's largest subtype along its gradient, and look for the halves again."""
+    (first, clinical), (second, _) = (simulated_cohort(2 * seed + at, 120, f"C{at}") for at in (0, 1))
+    layers = analysis.prepare({"rna": first["rna"]})
+    fast = (layers["rna"].filter(like="GROWTH").mean(axis=1) > 0) & (clinical.subtype == "A")
+    fit = analysis.cluster(layers, labels=clinical.subtype.mask(fast, "A2"), n_seeds=1)
+    return analysis.validate(layers, fit, {"rna": second["rna"]}).verdict
+
+
 def _replication(case: tuple[str, int]) -> str:
     kind, seed = case
+    if kind.startswith("One"):
+        return _slices(seed)
     both = simulate.clustered(seed, n=200, shift=0.5, n_factors=seed % 3)[0]
     second = {
         "The same clusters": {name: frame[120:] for name, frame in both.items()},
@@ -60,7 +72,7 @@ def _replication(case: tuple[str, int]) -> str:
 
 def replication() -> pd.DataFrame:
     rows = []
-    for kind in ("The same clusters", "Other clusters", "No clusters"):
+    for kind in ("The same clusters", "Other clusters", "No clusters", "One of three cut in two"):
         found = run_tasks("", _replication, [(kind, seed) for seed in range(20)])
         rows.append((kind, 20, found.count("replicated"), found.count("partly replicated")))
     return pd.DataFrame(rows, columns=["Second cohort", "Sets", "Replicated", "Partly"])

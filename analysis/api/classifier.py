@@ -81,8 +81,8 @@ class Classifier:
         )
         return {name: frame.reindex(samples) for name, frame in found.items()}
 
-    def assign(self, layers: Mapping[str, pd.DataFrame], *, centre: bool = False) -> pd.DataFrame:
-        values = self.values(layers)
+    def clusters(self, values: Mapping[str, pd.DataFrame], *, centre: bool) -> pd.DataFrame:
+        """Assign the samples of what `values` returned."""
         if centre and (n := len(next(iter(values.values())))) < 10:
             raise InputError(
                 f"Centring takes a cohort of 10 samples or more, and this has {n}. Leave it off."
@@ -204,4 +204,4 @@ def assign(
     not depend on the others, unless `centre` has each feature centred on their mean.
     """
     classifier = version if isinstance(version, Classifier) else load_classifier(version)
-    return classifier.assign(layers, centre=centre)
+    return classifier.clusters(classifier.values(layers), centre=centre)

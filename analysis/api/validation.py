@@ -22,6 +22,7 @@ from analysis.methods.audit.sensitivity import best_matches, shared_ari
 from analysis.methods.clustering.base import Clustering, TooFewWhole, registered
 from analysis.methods.components import as_matrices, fitted_frames, layer_scores, leading
 from analysis.methods.partitions import NOISE
+from analysis.params.settings import ALPHA
 
 type Frames = Mapping[str, pd.DataFrame]
 
@@ -144,25 +145,24 @@ def validate(
     values, frames = (
         {name: frame[~in_both] for name, frame in part.items()} for part in (values, frames)
     )
-    assigned = classify.assign(classifier.layers, values, centre=centre)
-    assigned.insert(1, "name", assigned.cluster.map(classifier.names).fillna(""))
-    labels, matrices = assigned.cluster.to_numpy(), layer_scores(frames)
+    assigned = classifier.clusters(values, centre=centre)
+    labels = assigned.cluster.to_numpy()
     signatures = {
         name: replace(classifier.layers[name], least_fit=-1, least_lean=-1) for name in values
     }
-    [table] = run_tasks(
-        "Replication", replication.evidence, [values], signatures, labels, centre, fit.seed
+    shared = signatures, labels, centre, fit.seed
+    [table] = run_tasks("Replication", replication.evidence, [values], *shared)
+    pairs = _gaps(layer_scores(frames), assigned.cluster)
+    # Where a pair is densest in the middle, it is one cloud whatever a test says.
+    unclear = pairs[~pairs.separated & (pairs.gap_ratio <= 1)]
+    tested = list(zip(unclear.cluster_a, unclear.cluster_b, strict=True))
+    pairs["igp_p"] = pd.Series(
+        run_tasks("Replication of pairs", replication.pair_p, tested, *shared, values),
+        unclear.index,
+        float,
     )
-
-    patients = patients_of(matrices, assigned.index, None)
-    gaps = measure_gaps(
-        leading(matrices), labels, patients, neighbouring_pairs(leading(matrices), labels)
-    )
-    # The labels were not fitted to this cohort, so a shallow gap is evidence too.
-    pairs = pd.DataFrame(
-        [(*pair, g.ratio, g.p, g.p <= LEVEL) for pair, g in gaps.items()],
-        columns=["cluster_a", "cluster_b", "gap_ratio", "p_gap", "separated"],
-    )
+    # A pair with too few samples to test says nothing against its other cluster.
+    pairs["distinct"] = pairs.separated | (pairs.igp_p <= ALPHA) | pairs.gap_ratio.isna()
     by_cluster = pairs.melt(["gap_ratio", "separated"], ["cluster_a", "cluster_b"]).groupby("value")
     table["largest_gap_ratio"] = table.cluster.map(by_cluster.gap_ratio.max()).astype(float)
     table["separated"] = table.cluster.map(by_cluster.separated.all()).eq(True)
@@ -175,7 +175,7 @@ def validate(
     except TooFewWhole:
         afresh = registered("leiden").fit(frames, seed=fit.seed).clusters
     table["jaccard_afresh"] = table.cluster.map(best_matches(assigned.cluster, afresh)).fillna(0)
-    table["replicated"] = replication.is_replicated(table)
+    table["replicated"] = replication.is_replicated(table, pairs)
     verdict = (
         "replicated"
         if table.replicated.all()
@@ -185,6 +185,17 @@ def validate(
     )
     ari = shared_ari(assigned.cluster[labels != NOISE], afresh)
     return Validation(verdict, table, pairs, assigned, ari, list(samples[in_both]))
+
+
+def _gaps(matrices: list[np.ndarray], clusters: pd.Series) -> pd.DataFrame:
+    """The labels were not fitted to this cohort, so a shallow gap is evidence too."""
+    labels, brief = clusters.to_numpy(), leading(matrices)
+    patients = patients_of(matrices, clusters.index, None)
+    gaps = measure_gaps(brief, labels, patients, neighbouring_pairs(brief, labels))
+    return pd.DataFrame(
+        [(*pair, gap.ratio, gap.p, gap.p <= LEVEL) for pair, gap in gaps.items()],
+        columns=["cluster_a", "cluster_b", "gap_ratio", "p_gap", "separated"],
+    ).astype({"separated": bool, "gap_ratio": float})
 
 
 def _in_both(study: Frames, cohort: Layers, ids: pd.Index) -> np.ndarray:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from analysis.api.classifier import load_classifier, symbols
+from analysis.api.classifier import assign, load_classifier, symbols
 from analysis.data.read.files import read_matrix
 from analysis.data.read.layers import samples_in_rows
 from analysis.data.read.matrix import Axis
@@ -32,4 +32,4 @@ def assign_files(version: Path, arguments: Sequence[str], *, centre: bool, **rea
         in_rows, in_columns = (symbols(ids).isin(known).sum() for ids in matrix.frame.axes)
         axis: Axis = "columns" if in_rows > in_columns or matrix.symbols else "rows"
         layers[name] = samples_in_rows(matrix, matrix.fixed or axis)
-    return as_csv(classifier.assign(layers, centre=centre).reset_index())
+    return as_csv(assign(classifier, layers, centre=centre).reset_index())

@@ -154,10 +154,7 @@ def assign(
     signatures: Mapping[str, Signature], layers: Mapping[str, pd.DataFrame], *, centre: bool = False
 ) -> pd.DataFrame:
     """Give each sample of the layers, which share one index, its `cluster` and `confidence`."""
-    samples, clusters = (
-        next(iter(layers.values())).index,
-        next(iter(signatures.values())).centroids.columns,
-    )
+    samples, clusters = next(iter(layers.values())).index, clusters_of(signatures)
     odds, fits = np.zeros((2, len(samples), len(clusters)))
     weights, n_layers = np.zeros((2, len(samples), 1))
     for name, frame in layers.items():
@@ -175,6 +172,10 @@ def assign(
     return pd.DataFrame(
         {"cluster": clusters[best[1]] * like_one, "confidence": shares[best] * like_one}, samples
     )
+
+
+def clusters_of(signatures: Mapping[str, Signature]) -> np.ndarray:
+    return next(iter(signatures.values())).centroids.columns.to_numpy()
 
 
 def fewest_features(signature: Signature) -> int:

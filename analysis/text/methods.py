@@ -233,10 +233,10 @@ def _new_samples(study: Study) -> Iterator[str]:
             f"It was applied unchanged to {listed(study.validation)}"
             + only_if(centred, f", with each feature first centred within {centred}")
             + ". A cluster was replicated if "
-            f"it had at least {replication.FEWEST_SAMPLES} samples there; was separated from its "
-            "neighbours, or had a higher in-group proportion [@kapp] than in "
-            f"{replication.ROTATIONS} rotations of that cohort (p ≤ {ALPHA}) with no gap ratio "
-            "above 1; and if, with half of the features used for assigning, "
+            f"it had at least {replication.FEWEST_SAMPLES} samples there; had a gap to each "
+            f"neighbour (p ≤ {LEVEL}) or, failing that, a higher in-group proportion [@kapp] than "
+            f"in {replication.ROTATIONS} rotations both of that cohort and of that pair's samples "
+            f"(p ≤ {ALPHA}); and if, with half of the features used for assigning, "
             f"{replication.MARKERS_AGREE:.0%} of the other half, by weight, differed in the "
             "study's direction."
         )

@@ -38,9 +38,12 @@ def in_cohort(study: Study, name: str) -> str:
             (table.markers_agree >= MARKERS_AGREE).all(),
             " The same markers do vary together there, but without forming separate groups.",
         )
+    blurred = found.pairs[~found.pairs.distinct]
+    alike = clusters_called(sorted({*blurred.cluster_a, *blurred.cluster_b}), study.names)
     return (
         f"Partly replicated {where}: {again} {inflect(table.replicated.sum(), 'is', 'are')} found "
-        f"again, but not {lost}."
+        f"again, but "
+        + (f"{lost} are not distinct from each other there." if alike == lost else f"not {lost}.")
     )
 
 

@@ -6,6 +6,7 @@ import pytest
 
 import analysis
 from analysis.api.classifier import Classifier
+from analysis.data.examples import simulated_cohort
 from benchmarks.common import ari_with, cohort, raw_layers, subtypes
 from benchmarks.simulate import unclustered
 from tests.helpers import three_groups
@@ -83,6 +84,15 @@ def test_only_the_same_clusters_replicate_and_shared_patients_are_left_out(study
         name: f.rename("n{}".format) + 8 for name, f in three_groups(60, (150, 20), 5)[0].items()
     }
     assert analysis.validate(layers, fit, other, classifier=classifier).verdict == "not replicated"
+
+
+def test_two_slices_of_one_cluster_do_not_replicate():
+    raw = [{"rna": simulated_cohort(seed, 150, f"C{seed}")[0]["rna"]} for seed in (0, 1)]
+    layers, truth = analysis.prepare(raw[0]), simulated_cohort(0, 150, "C0")[1].subtype
+    fast = layers["rna"].filter(like="GROWTH").mean(axis=1) > 0
+    fit = analysis.cluster(layers, labels=truth.mask(fast & (truth == "A"), "A2"), n_seeds=1)
+    table = analysis.validate(layers, fit, raw[1]).clusters
+    assert set(table.cluster[table.replicated].map(fit.names)) == {"B", "C"}
 
 
 def test_a_lone_patients_values_cannot_be_worked_out_from_the_classifier():

@@ -1,6 +1,7 @@
 """Whether clusters that a classifier finds in another cohort are really there."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -24,27 +25,48 @@ def evidence(
     signatures: Mapping[str, Signature], labels: np.ndarray, centre: bool, seed: int, values: Frames
 ) -> pd.DataFrame:
     """Return each cluster's size, in-group proportion with a p-value, and markers' agreement."""
-    clusters = next(iter(signatures.values())).centroids.columns.to_numpy()
+    clusters = classify.clusters_of(signatures)
     scaled = {name: _comparable(signatures[name], frame) for name, frame in values.items()}
-    observed, p_values = _in_group(signatures, scaled, labels, clusters, centre, seed)
+    proportions, observed, null = _in_group(signatures, scaled, labels, centre, seed)
     return pd.DataFrame(
         {
             "cluster": clusters,
             "n": [(labels == cluster).sum() for cluster in clusters],
-            "igp": observed,
-            "igp_p": p_values,
+            "igp": proportions,
+            "igp_p": [monte_carlo_p(*each) for each in zip(observed, null.T, strict=True)],
             "markers_agree": _markers_agree(signatures, values, scaled, clusters, centre),
         }
     )
 
 
-def is_replicated(table: pd.DataFrame) -> pd.Series:
-    """Its samples hold together, by either test, and it is the same features that part them.
+def pair_p(
+    signatures: Mapping[str, Signature],
+    labels: np.ndarray,
+    centre: bool,
+    seed: int,
+    values: Frames,
+    pair: tuple[int, int],
+) -> float:
+    """Test the in-group proportion of two clusters against rotations of their samples alone.
 
-    A slice of a real cluster beats the rotations too, but is densest where it meets the other.
+    Two slices of one real cluster beat the whole cohort's rotations, by what parts them from others.
     """
-    together = ((table.igp_p <= ALPHA) & ~(table.largest_gap_ratio > 1)) | table.separated
-    return together & (table.markers_agree >= MARKERS_AGREE) & (table.n >= FEWEST_SAMPLES)
+    rows = np.isin(labels, pair)
+    both = {name: replace(s, centroids=s.centroids[list(pair)]) for name, s in signatures.items()}
+    scaled = {name: _comparable(both[name], frame[rows]) for name, frame in values.items()}
+    sides = classify.assign(both, scaled, centre=centre).cluster.to_numpy()
+    _, observed, null = _in_group(both, scaled, sides, centre, seed)
+    return monte_carlo_p(observed.mean(), null.mean(1))
+
+
+def is_replicated(table: pd.DataFrame, pairs: pd.DataFrame) -> pd.Series:
+    """It is distinct from each neighbour, its samples hold together, and its markers agree."""
+    blurred = pairs[~pairs.distinct]
+    distinct = ~table.cluster.isin([*blurred.cluster_a, *blurred.cluster_b])
+    together = (table.igp_p <= ALPHA) | table.separated
+    return (
+        distinct & together & (table.markers_agree >= MARKERS_AGREE) & (table.n >= FEWEST_SAMPLES)
+    )
 
 
 def _comparable(signature: Signature, frame: pd.DataFrame) -> pd.DataFrame:
@@ -54,33 +76,22 @@ def _comparable(signature: Signature, frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _in_group(
-    signatures: Mapping[str, Signature],
-    scaled: Frames,
-    labels: np.ndarray,
-    clusters: np.ndarray,
-    centre: bool,
-    seed: int,
-) -> tuple[np.ndarray, list[float]]:
+    signatures: Mapping[str, Signature], scaled: Frames, labels: np.ndarray, centre: bool, seed: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The share of a cluster's samples whose nearest neighbour is in it too (Kapp and Tibshirani).
 
-    The null rotates the cohort, which keeps its gradients and removes its groups.
+    Returns that, its excess over chance, and the excess in each rotation of the samples, which
+    keeps their gradients and removes their groups.
     """
+    clusters = classify.clusters_of(signatures)
 
-    def proportions(matrices: list[np.ndarray], own: np.ndarray) -> np.ndarray:
+    def proportions(matrices: list[np.ndarray], own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         points = np.nan_to_num(
             side_by_side([matrix - np.nanmean(matrix, 0) for matrix in matrices])
         )
-        agrees = own[search(points, 2).indices[:, 1]] == own
-        # Less the cluster's share of the cohort, which is what chance gives.
-        return np.array(
-            [
-                [agrees[own == c].sum() / max((own == c).sum(), 1), (own == c).mean()]
-                for c in clusters
-            ]
-        ).T
-
-    def beyond_chance(found: np.ndarray) -> np.ndarray:
-        return np.asarray((found[0] - found[1]) / (1 - found[1]).clip(1e-9))
+        agrees, members = own[search(points, 2).indices[:, 1]] == own, own == clusters[:, None]
+        found, chance = (members & agrees).sum(1) / members.sum(1).clip(1), members.mean(1)
+        return found, (found - chance) / (1 - chance).clip(1e-9)
 
     matrices, null = [frame.to_numpy() for frame in scaled.values()], []
     for own in derive_seeds(seed, "replication", ROTATIONS):
@@ -89,18 +100,9 @@ def _in_group(
             n: pd.DataFrame(m, f.index, f.columns)
             for (n, f), m in zip(scaled.items(), rotated, strict=True)
         }
-        null.append(
-            beyond_chance(
-                proportions(
-                    rotated, classify.assign(signatures, frames, centre=centre).cluster.to_numpy()
-                )
-            )
-        )
-    observed = proportions(matrices, labels)
-    return observed[0], [
-        monte_carlo_p(*each)
-        for each in zip(beyond_chance(observed), np.transpose(null), strict=True)
-    ]
+        assigned = classify.assign(signatures, frames, centre=centre).cluster.to_numpy()
+        null.append(proportions(rotated, assigned)[1])
+    return *proportions(matrices, labels), np.array(null)
 
 
 def _markers_agree(

@@ -27,11 +27,11 @@ def _points(name: str | int) -> np.ndarray:
     return simulate.cell_blobs(name, 0) if isinstance(name, int) else cells(name).obsm["X_pca"]
 
 
-def our_leiden(name: str | int, n_null: int, jobs: int | None = None) -> float:
+def our_leiden(name: str | int, jobs: int | None) -> float:
     points = _points(name)
     with using(Runner(jobs)):
         analysis.leiden_stability(points[:500], n_boot=4, n_null=0)
-        return seconds(lambda: analysis.leiden_stability(points, n_null=n_null))
+        return seconds(analysis.leiden_stability, points)
 
 
 def their_leiden(name: str | int) -> float:

@@ -48,7 +48,9 @@ def assigned() -> pd.DataFrame:
 
 def _slices(seed: int) -> str:
     """Cut the example's largest subtype along its gradient, and look for the halves again."""
-    (first, clinical), (second, _) = (simulated_cohort(2 * seed + at, 120, f"C{at}") for at in (0, 1))
+    (first, clinical), (second, _) = (
+        simulated_cohort(2 * seed + at, 120, f"C{at}") for at in (0, 1)
+    )
     layers = analysis.prepare({"rna": first["rna"]})
     fast = (layers["rna"].filter(like="GROWTH").mean(axis=1) > 0) & (clinical.subtype == "A")
     fit = analysis.cluster(layers, labels=clinical.subtype.mask(fast, "A2"), n_seeds=1)

@@ -14,6 +14,7 @@ from analysis.methods.audit import leiden_null
 from analysis.methods.audit.sensitivity import shared_ari
 from analysis.methods.clustering import consensus, density
 from analysis.methods.clustering.communities import leiden_labels
+from analysis.methods.explain import metagenes
 from analysis.methods.partitions import adjusted_rand
 from analysis.methods.stability import subsample
 from analysis.params.settings import ALPHA, Leiden
@@ -26,7 +27,14 @@ _COHORTS = ("tcga_brca_jive", "gaudi_sim", "snare_cellmix")
 
 
 def shortcuts() -> pd.DataFrame:
-    rows = [*_neighbours(), *_leiden_null(), *_consensus_tree(), *_silhouette(), *_fusion()]
+    rows = [
+        *_neighbours(),
+        *_leiden_null(),
+        *_consensus_tree(),
+        *_silhouette(),
+        *_fusion(),
+        *_metagenes(),
+    ]
     columns = ["Shortcut", "Data", "Measure", "Against exact", "Seed against seed"]
     return pd.DataFrame(rows, columns=columns)
 
@@ -92,6 +100,21 @@ def _silhouette() -> Iterator[Row]:
             short = [density.silhouette(*run) for run in runs]
         figures = _compared(lambda a, b: abs(a - b), exact, short)
         yield "Silhouette of a fifth", name, "Difference", *figures
+
+
+def _metagenes() -> Iterator[Row]:
+    def top_ten(layers: Any, fit: Any, most: int) -> set[str]:
+        with mock.patch.object(metagenes, "FITTED_SAMPLES", most):
+            return set(analysis.metagenes(dict([next(iter(layers.items()))]), fit).feature[:10])
+
+    for name in _COHORTS:
+        layers, truth = cohort(name)
+        exact, short = (
+            [top_ten(layers, fit, most) for fit in master_fits(name)]
+            for most in (len(truth), len(truth) // 2)
+        )
+        figures = _compared(lambda a, b: len(a & b) / len(a | b), exact, short)
+        yield "Metagenes on half", name, "Jaccard of the top 10", *figures
 
 
 def _fusion() -> Iterator[Row]:

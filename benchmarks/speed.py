@@ -3,8 +3,9 @@
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,13 +16,13 @@ import pandas as pd
 import yaml
 
 import analysis
-from analysis.params.settings import Leiden
 from benchmarks import jobs, measure, simulate
 from benchmarks.common import DATA, ROOT, cohort, layer_files, run_sections
 
 COMMAND = Path(sys.executable).with_name("cluster-audit")
 # The first release, against which whole reports are timed.
 BASELINE = "7a5b424"
+_COMPARISON = ["Command to HTML", "Now", "First release", "Times faster"]
 
 
 @contextmanager
@@ -42,15 +43,18 @@ def _report(folder: Path, params: Path, *more: str, code: Path = ROOT) -> measur
 
 
 def _write_layers(
-    folder: Path, layers: Mapping[str, pd.DataFrame], groups: pd.Series
+    folder: Path, layers: Mapping[str, pd.DataFrame], groups: pd.Series, prognosis: float = 0
 ) -> dict[str, Any]:
-    """Write a simulated cohort with everything that a chapter can use."""
+    """Write a simulated cohort with everything that a chapter can use.
+
+    With a `prognosis`, the groups differ in survival, which takes more permutations to measure.
+    """
     random, n = np.random.default_rng(0), len(groups)
     for name, frame in layers.items():
         frame.round(3).add_prefix("G").rename("s{}".format).to_csv(folder / f"{name}.csv")
     clinical = {
         "group": groups,
-        "time": random.exponential(size=n),
+        "time": random.exponential(1 + prognosis * groups, size=n),
         "event": random.integers(2, size=n),
     }
     pd.DataFrame(clinical).rename("s{}".format).to_csv(folder / "clinical.csv")
@@ -78,15 +82,15 @@ def _write_cells(folder: Path, n: int) -> dict[str, Any]:
 def leiden() -> pd.DataFrame:
     rows = []
     for name in ("zheng_sorted_pbmc", "melanoma_16k", 70_000):
-        ours, theirs = measure.call(jobs.our_leiden, name, 0), measure.call(jobs.their_leiden, name)
+        ours, alone = (measure.call(jobs.our_leiden, name, count) for count in (None, 1))
+        theirs = measure.call(jobs.their_leiden, name)
         rows.append(
             {
                 "Data": name if isinstance(name, str) else f"Simulated, {name:,} by 50",
                 "cluster-audit": ours,
                 "scstability": theirs,
                 "Times faster": f"{theirs.seconds / ours.seconds:.1f}",
-                "With the null": measure.call(jobs.our_leiden, name, Leiden().n_null),
-                "On one core": measure.call(jobs.our_leiden, name, 0, 1),
+                "Ours on one worker": alone,
             }
         )
     return pd.DataFrame(rows)
@@ -117,28 +121,6 @@ def integration() -> pd.DataFrame:
     )
 
 
-def reports() -> pd.DataFrame:
-    rows: list[tuple[str, ...]] = []
-    with _scratch() as old:
-        archive = subprocess.check_output(["git", "archive", BASELINE], cwd=ROOT)
-        subprocess.run(["tar", "x", "-C", old], input=archive, check=True)
-        for name in ("tcga_esca", "tcga_acc", "cptac_brca"):
-            layers = {layer: str(path) for layer, path in layer_files(name).items()}
-            samples = {"path": str(DATA / name / "clinical.csv.gz"), "annotations": "subtype"}
-            works = {f"`{name}`, empty cache": ()} | (
-                {"The same with another title": ("--set", "title=Another")} if not rows else {}
-            )
-            with _scratch() as ours, _scratch() as theirs:
-                params = _params(ours, layers=layers, samples=samples)
-                for work, more in works.items():
-                    now, then = (
-                        _report(ours, params, *more),
-                        _report(theirs, params, *more, code=old),
-                    )
-                    rows.append((work, str(now), str(then), f"{then.seconds / now.seconds:.1f}"))
-    return pd.DataFrame(rows, columns=["Command to HTML", "Now", "First release", "Times faster"])
-
-
 def quick_work() -> pd.DataFrame:
     costs = {
         "`audit_clusters` on given labels, warm: 200 samples": measure.call(jobs.given_labels, 200),
@@ -159,13 +141,64 @@ def quick_work() -> pd.DataFrame:
     return pd.DataFrame({"Work": costs.keys(), "Seconds": [c.seconds for c in costs.values()]})
 
 
+def _beside_first_release(
+    old: Path, source: Callable[[Path], Mapping[str, Any]], works: Mapping[str, Sequence[str]]
+) -> Iterator[tuple[str, ...]]:
+    """Do each work in turn, with its arguments. The first one has an empty cache."""
+    with _scratch() as ours, _scratch() as theirs:
+        params = _params(ours, **source(ours))
+        for work, more in works.items():
+            now = _report(ours, params, *more)
+            # That release has no names or notes, so those are set against its new title.
+            then = _report(theirs, params, *(["--set", f"title={work}"] if more else []), code=old)
+            yield work, str(now), str(then), f"{then.seconds / now.seconds:.1f}"
+
+
+@contextmanager
+def _first_release() -> Iterator[Path]:
+    with _scratch() as old:
+        archive = subprocess.check_output(["git", "archive", BASELINE], cwd=ROOT)
+        subprocess.run(["tar", "x", "-C", old], input=archive, check=True)
+        yield old
+
+
+def _public_cohort(name: str, folder: Path) -> dict[str, Any]:
+    return {
+        "layers": {layer: str(path) for layer, path in layer_files(name).items()},
+        "samples": {"path": str(DATA / name / "clinical.csv.gz"), "annotations": "subtype"},
+    }
+
+
+def reports() -> pd.DataFrame:
+    edits = {
+        "The same with another title": ["--set", "title=Another"],
+        "With a note": ["--set", "notes.summary=Our reading of it."],
+        "With a cluster's name": ["--set", "cluster_names.1=First"],
+    }
+    rows: list[tuple[str, ...]] = []
+    with _first_release() as old:
+        for name in ("tcga_esca", "tcga_acc", "cptac_brca"):
+            works = {f"`{name}`, empty cache": []} | ({} if rows else edits)
+            rows += _beside_first_release(old, partial(_public_cohort, name), works)
+    return pd.DataFrame(rows, columns=_COMPARISON)
+
+
 def large_cohort() -> pd.DataFrame:
-    with _scratch() as folder:
+    def source(folder: Path) -> dict[str, Any]:
         simulated = simulate.clustered(0, n=1000, k=6, shift=0.2, widths=(25_000,) * 5)
-        cost = _report(folder, _params(folder, **_write_layers(folder, *simulated)))
-    return pd.DataFrame(
-        {"Work": ["1,000 samples, 5 layers of 25,000 features: whole report"], "Cost": str(cost)}
-    )
+        return _write_layers(folder, *simulated)
+
+    with _first_release() as old:
+        works: dict[str, list[str]] = {"1,000 samples, 5 layers of 25,000 features": []}
+        return pd.DataFrame(_beside_first_release(old, source, works), columns=_COMPARISON)
+
+
+def pan_cancer() -> pd.DataFrame:
+    with _scratch() as folder:
+        simulated = simulate.clustered(0, n=10_000, k=20, shift=0.3, widths=(5000, 2000, 200))
+        cost = _report(folder, _params(folder, **_write_layers(folder, *simulated, prognosis=0.1)))
+    work = "10,000 samples in 20 groups, layers of 5,000, 2,000 and 200 features: whole report"
+    return pd.DataFrame({"Work": [work], "Cost": str(cost)})
 
 
 def paired_cells() -> pd.DataFrame:
@@ -219,6 +252,7 @@ if __name__ == "__main__":
         reports,
         quick_work,
         large_cohort,
+        pan_cancer,
         paired_cells,
         many_cells,
         permutations,

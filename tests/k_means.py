@@ -24,7 +24,7 @@ def k_means(layers, *, seed):
         name="k-means",
         description="Three clusters were found by k-means.",
         clusters=base.as_clusters(Recipe().recluster(arrays(frames), seed, None), samples),
-        picture=base.as_picture(scores(np.hstack(arrays(frames)))[:, :2], samples),
+        draw=lambda: base.as_picture(scores(np.hstack(arrays(frames)))[:, :2], samples),
         recipe=Recipe(),
         seed=seed,
     )

@@ -21,7 +21,7 @@ from analysis.methods.audit.causes import FEWEST_PATIENTS, Cause
 from analysis.methods.audit.gap import neighbouring_pairs
 from analysis.methods.audit.levels import Tree, grow_tree
 from analysis.methods.clustering import embedding
-from analysis.methods.clustering.base import Clustering
+from analysis.methods.clustering.base import Clustering, as_picture
 from analysis.methods.clustering.choice import compared
 from analysis.methods.clustering.given import given
 from analysis.methods.clustering.leiden import leiden_sweep
@@ -119,14 +119,13 @@ def cluster_cells(
     cells: Cells, seed: int, labels: Column, settings: Mapping[str, Any]
 ) -> Clustering:
     sweep = leiden_stability(cells, seed=seed, **settings)
-    if cells.umap is None:
-        drawn = embedding.picture(sweep.points, sweep.settings.n_neighbors, seed)
-    else:
-        drawn = pd.DataFrame(cells.umap, columns=["UMAP1", "UMAP2"])
-    picture = drawn.reindex(range(len(cells.points))).set_axis(cells.points.index).astype(float)
-    own = found = from_sweep(sweep, picture)
+    names = cells.points.index
+    draw = partial(embedding.picture, sweep.points, names, sweep.settings.n_neighbors, seed)
+    if cells.umap is not None:
+        draw = partial(as_picture, cells.umap, names)
+    own = found = from_sweep(sweep, draw)
     if (supplied := column_of(cells.obs, labels, "labels")) is not None:
-        found = given(supplied.set_axis(picture.index), lambda: picture, seed)
+        found = given(supplied.set_axis(names), draw, seed)
     return compared(found, {own.method: own})
 
 

@@ -37,9 +37,7 @@ def cluster_layers(
     opinions = choice.every_opinion(layers, checked_seed(seed), sections, asked.method)
     if labels is not None:
         fused = opinions["leiden"]
-        found = given(
-            by_sample(labels, fused.clusters.index, "labels"), lambda: fused.picture, seed
-        )
+        found = given(by_sample(labels, fused.clusters.index, "labels"), fused.draw, seed)
     else:
         found = opinions.get(asked.method) or choice.best(layers, list(opinions.values()))
     found = at_level(layers, found, asked.n_clusters)
@@ -84,7 +82,7 @@ def at_level(
         description=f"{fit.description} Its {fit.clusters.max()} clusters were {how} into "
         f"{n_clusters}.",
         clusters=as_clusters(levels[n_clusters].to_numpy(), levels.index),
-        picture=fit.picture,
+        draw=fit.draw,
         recipe=fit.recipe,
         again=fit.again,
         settings=fit.settings,

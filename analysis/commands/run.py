@@ -1,16 +1,14 @@
 """`cluster-audit run`. It answers an unchanged rerun before it loads any numerical library."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from analysis.compute import progress, software
+from analysis.compute import progress
 from analysis.report import quarto
 from analysis.study.inputs import record_locations
-from analysis.study.request import Request, read_request
+from analysis.study.request import read_request
 from analysis.versions import folders as versions
 from analysis.versions.index import write_index
 
@@ -30,7 +28,7 @@ class Options:
 def run(params_path: Path, overrides: Sequence[tuple[str, Any]], options: Options) -> Path:
     """Return the path of report.html, in a new version unless an identical one exists."""
     request = read_request(params_path, overrides, options.data)
-    folder, fingerprint = options.out / request.params.name, _fingerprint(request)
+    folder, fingerprint = options.out / request.params.name, request.fingerprint()
     if (version := _existing(folder, fingerprint, options.formats)) is None:
         quarto.find_quarto()
         from analysis.compute.cache import default_folder
@@ -55,9 +53,9 @@ def run(params_path: Path, overrides: Sequence[tuple[str, Any]], options: Option
                     report_folder=folder.absolute(),
                 )
                 record_locations(folder, request.inputs)
-                version = build_version(request, job, options.formats, fingerprint)
+                version = build_version(request, job, options.formats)
                 write_index(folder)
-                tasks = json.loads((stage / "tasks.json").read_bytes())
+                tasks = job.outcome()
                 progress.tell(
                     f"Published {version.label}: {version.manifest['results']['verdict']}. "
                     f"Tasks computed: {tasks['computed']}; reused: {tasks['reused']}."
@@ -67,11 +65,6 @@ def run(params_path: Path, overrides: Sequence[tuple[str, Any]], options: Option
     if _unlisted(folder):  # a run was killed just after it published
         write_index(folder)
     return version.folder / "report.html"
-
-
-def _fingerprint(request: Request) -> str:
-    parts = request.resolved({}), request.hashes, software.versions(), software.all_code()
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
 def _existing(folder: Path, fingerprint: str, formats: Sequence[str]) -> versions.Version | None:

@@ -111,8 +111,9 @@ def plot_cells(sweep: LeidenSweep, embedding: Any, resolution: float | None = No
         if "X_umap" in embedding.obsm:
             points = (embedding if same else embedding[names]).obsm["X_umap"]
         else:
-            points = picture(sweep.points, sweep.settings.n_neighbors, sweep.seed)
-            points = points.reindex(range(len(names)))
+            points = picture(
+                sweep.points, pd.RangeIndex(len(names)), sweep.settings.n_neighbors, sweep.seed
+            )
     points = np.asarray(points, dtype=float)
     if points.ndim != 2 or len(points) != len(sweep.labels) or points.shape[1] < 2:
         raise InputError(

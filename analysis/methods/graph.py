@@ -59,6 +59,8 @@ def modularity(graph: sparse.csr_matrix, labels: np.ndarray, resolution: float =
 
 def links_to(matrices: Sequence[np.ndarray], known: np.ndarray) -> sparse.csr_matrix:
     """Return each sample's weights on the known ones, which for those is on themselves."""
+    if known.all():
+        return sparse.identity(len(known), format="csr")
     graph = fused_graph(matrices)
     reach = graph[:, known] + 0.01 * graph @ graph[:, known]  # two steps, where one reaches none
     reach = sparse.diags(~known / np.asarray(reach.sum(1)).ravel().clip(1e-12)) @ reach

@@ -83,7 +83,12 @@ class Outcome(Settings):
     event_value: str | None = setting(None, "The value that means an event, if it is ambiguous.")
     unit: str | None = setting(None, "The unit of time, for the axes.")
     adjust_for: Names = setting([], "Covariates of the Cox model.")
-    n_permutations: int = setting(99_999, "Permutations for each p-value.", ge=999, le=10_000_000)
+    n_permutations: int = setting(
+        99_999,
+        "Permutations for each p-value. One above 0.1 stops at 4,999.",
+        ge=999,
+        le=10_000_000,
+    )
 
 
 class CellSource(Settings):
@@ -287,6 +292,10 @@ class Params(Settings):
     @property
     def clustered(self) -> dict[str, Layer]:
         return {name: layer for name, layer in self.layers.items() if layer.cluster}
+
+    def unstyled(self) -> Self:
+        """Leave out what only dresses the report, and no chapter reads."""
+        return self.model_copy(update={"title": None, "authors": [], "logo": None, "notes": {}})
 
     def of_cohort(self, name: str) -> Self:
         """Return the params by which a validation cohort is read, like the first."""

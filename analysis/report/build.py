@@ -5,7 +5,6 @@ import shutil
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -13,9 +12,10 @@ import nbformat
 
 from analysis import __version__
 from analysis.compute import progress, software
+from analysis.compute.cache import Cache
 from analysis.errors import InputError
 from analysis.params.model import is_note_file
-from analysis.report import quarto
+from analysis.report import quarto, restyle
 from analysis.report.blocks import Block, chapter_blocks, figure_stem, numbered
 from analysis.report.chapters import chapter_name, chapters_of
 from analysis.report.document import Document
@@ -28,15 +28,21 @@ from analysis.study.request import Request
 from analysis.versions import folders
 
 
-def write_contents(request: Request, job: Job) -> dict[str, list[Block]]:
+def write_contents(
+    request: Request, job: Job, twin: restyle.Twin | None = None
+) -> dict[str, list[Block]]:
     """Fill the job's folder with all but the rendered pages and the manifest."""
     folder, chapters = job.folder, chapters_of(request, own=job.own_chapters)
     for part in ("tables", "figures", "notebooks"):
         (folder / part).mkdir(parents=True)
-    notebooks = run_chapters(chapters, job)
-    blocks = numbered(
-        {name: chapter_blocks(name, notebook, folder) for name, notebook in notebooks.items()}
-    )
+    found, wanted = {}, chapters
+    if twin:
+        twin.copy_to(folder)
+        found, job = dict(twin.blocks), job.model_copy(update={"twin": twin.version.folder})
+        wanted = [chapter for chapter in chapters if chapter.name in restyle.ABOUT_THE_VERSION]
+    notebooks = run_chapters(wanted, job)
+    found |= {name: chapter_blocks(name, notebook, folder) for name, notebook in notebooks.items()}
+    blocks = numbered({c.name: found[c.name] for c in chapters if c.name in found})
     for chapter in (chapter for chapter in chapters if chapter.name in notebooks):
         (folder / "notebooks" / chapter.file).write_text(
             nbformat.writes(notebooks[chapter.name]) + "\n", "utf-8"
@@ -47,28 +53,29 @@ def write_contents(request: Request, job: Job) -> dict[str, list[Block]]:
     return blocks
 
 
-def build_version(
-    request: Request, job: Job, formats: Sequence[str], fingerprint: str
-) -> folders.Version:
+def build_version(request: Request, job: Job, formats: Sequence[str]) -> folders.Version:
     report_folder = job.report_folder
     assert report_folder is not None
     started, now, params = time.monotonic(), datetime.now(UTC), request.params
     program, number = quarto.find_quarto(), folders.next_number(report_folder)
     job = job.model_copy(update={"software": {"quarto": quarto.version(program)}})
     notes, logo = _notes(request), _logo(request)
-    blocks = write_contents(request, job)
+    twin = restyle.find_twin(cache := Cache(job.cache), request, report_folder)
+    blocks = write_contents(request, job, twin)
     _archive(request, job.folder)
     byline = f"Version {number} · {now:%Y-%m-%d} · cluster-audit {__version__}"
     document = Document(params.title or params.name, byline, blocks, params.authors, notes, logo)
 
     progress.tell("Rendering")
     with ThreadPoolExecutor(1) as pool:
-        workbook = pool.submit(write_workbook, job.folder, document.numbered("table"), job.stage)
+        tables = job.folder, document.numbered("table"), job.stage
+        workbook = None if twin else pool.submit(write_workbook, *tables)
         for name in formats:
             quarto.render(
                 program, document, name, job.folder, job.stage / name, int(now.timestamp())
             )
-        workbook.result()
+        if workbook:
+            workbook.result()
     for file in request.inputs.values():
         file.require_unchanged()
     origin = gather(request, report_folder)
@@ -78,7 +85,7 @@ def build_version(
         "title": document.title,
         "date": now.isoformat(timespec="seconds"),
         "seconds": round(time.monotonic() - started),
-        "fingerprint": fingerprint,
+        "fingerprint": request.fingerprint(),
         "seed": params.seed,
         "inputs": origin.inputs,
         "software": origin.software | job.software,
@@ -86,22 +93,15 @@ def build_version(
         "machine": software.machine(),
         "git": origin.git,
         "results": json.loads((job.folder / "results.json").read_bytes()),
+        "changes": job.outcome()["changes"],
         "tables": {
             name: [b["name"] for b in own if b["kind"] == "table" and b["name"]]
             for name, own in blocks.items()
         },
     }
-    manifest["changes"] = _changes(folders.Version(job.folder, manifest), origin.history)
-    return folders.publish(job.folder, manifest, report_folder)
-
-
-def _changes(draft: folders.Version, history: Sequence[folders.Version]) -> list[str]:
-    from analysis.versions.changes import compare, stored_snapshot
-
-    for version in reversed(history):
-        with suppress(InputError):
-            return compare(stored_snapshot(version), stored_snapshot(draft)).lines()
-    return []
+    version = folders.publish(job.folder, manifest, report_folder)
+    restyle.remember(cache, request, restyle.Twin(version, blocks))
+    return version
 
 
 def _notes(request: Request) -> dict[str, str]:

@@ -33,8 +33,8 @@ def run_chapters(chapters: Sequence[Chapter], job: Job, *, record: bool = True) 
 
         def call(function: str, arguments: str) -> Any:
             cell = (
-                f"from analysis.report import session\nsession.{function}({file!a}, "
-                f"{arguments})\ndel session"
+                f"from analysis.report import hooks\nhooks.{function}({file!a}, "
+                f"{arguments})\ndel hooks"
             )
             return nbformat.v4.new_code_cell(f"%reset -f\n{cell}")
 

@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 
 
 class Job(BaseModel):
-    """`report_folder` has the earlier versions. `software` adds what the kernel cannot see."""
+    """`report_folder` has the earlier versions. `software` adds what the kernel cannot see.
+
+    `twin` is a version whose results are this one's too, and are in the folder already.
+    """
 
     params: Path
     overrides: list[tuple[str, Any]] = []
@@ -25,6 +28,7 @@ class Job(BaseModel):
     jobs: int | None = None
     scheduler: str | None = None
     report_folder: Path | None = None
+    twin: Path | None = None
     own_chapters: bool = True
     software: dict[str, str] = {}
 
@@ -45,14 +49,25 @@ class Job(BaseModel):
     def load(cls, path: Path) -> Self:
         return cls(**json.loads(path.read_bytes()))
 
-    def write_record(self, study: Study) -> None:
+    def outcome(self) -> dict[str, Any]:
+        """Return the `changes` since the last version, and the tasks `computed` and `reused`."""
+        found: dict[str, Any] = json.loads((self.stage / "outcome.json").read_bytes())
+        return found
+
+    def write_record(self, study: Study, **counts: int) -> None:
         """Write what every version has, whichever chapters made it."""
         from analysis.params.file import to_yaml
-        from analysis.study.decisions import resolved_params
+        from analysis.study.history import changes_since_last, snapshot
         from analysis.versions.folders import write_json
         from analysis.versions.tables import as_csv
 
-        (self.folder / "params.yml").write_text(to_yaml(resolved_params(study)), "utf-8")
+        changes = changes_since_last(study)
+        write_json(
+            self.stage / "outcome.json", {"changes": changes.lines() if changes else [], **counts}
+        )
+        (self.folder / "params.yml").write_text(to_yaml(snapshot(study).params), "utf-8")
+        if self.twin:
+            return
         write_json(self.folder / "results.json", study.results)
         (self.folder / "tables/clusters.csv").write_text(as_csv(study.assignments), "utf-8")
         if study.classifier:

@@ -1,11 +1,10 @@
 """What the notebooks of one study share, whether a report runs them all or one runs alone."""
 
-import gc
 import os
 import sys
 import warnings
 from collections.abc import Sequence
-from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +13,8 @@ from IPython.core.inputtransformer2 import TransformerManager
 from IPython.utils.capture import capture_output
 
 from analysis.compute.cache import Cache, default_folder
-from analysis.compute.runner import ReportRunner, report_runner
-from analysis.compute.tasks import preload, use_by_default
+from analysis.compute.runner import ReportRunner
+from analysis.compute.tasks import use_by_default
 from analysis.params.model import Params, assign
 from analysis.paths import PROJECT
 from analysis.report import drawing
@@ -25,7 +24,8 @@ from analysis.report.page import Page, Skipped
 from analysis.study.provenance import gather
 from analysis.study.request import Request, read_request
 from analysis.study.study import Study
-from analysis.versions.folders import write_json
+from analysis.versions.changes import read_table
+from analysis.versions.folders import open_version
 
 
 class Session:
@@ -72,7 +72,6 @@ class Session:
 
 # The session that `open_chapter` joins: a report's, or one that is running another chapter.
 _open: list[Session] = []
-_resources = ExitStack()
 
 
 def open_chapter(params: str | os.PathLike[str], **overrides: Any) -> tuple[Study, Page]:
@@ -100,21 +99,20 @@ def open_chapter(params: str | os.PathLike[str], **overrides: Any) -> tuple[Stud
     return session.study, session.page
 
 
-def enter(job_file: str, name: str) -> None:
-    """Prepare a report's kernel for a chapter."""
-    job = Job.load(Path(job_file))
-    if not _open:
-        request = job.request()
-        _open.append(
-            Session(request, chapters_of(request, own=job.own_chapters), job.report_folder)
-        )
-        _open[0].study.provenance.software.update(job.software)
-        runner = _resources.enter_context(report_runner(job.jobs, Cache(job.cache), job.scheduler))
-        use_by_default(runner)
-        _runners.append(runner)
-        # A later version mostly finds its layouts in the cache, and only draws.
-        preload("analysis.figures.style" if _open[0].study.provenance.history else "umap")
-    gc.freeze()  # or clearing each chapter's names would search all the libraries for garbage
+def begin(job: Job) -> None:
+    """Open the session that a report's chapters will join."""
+    request = job.request()
+    _open.append(Session(request, chapters_of(request, own=job.own_chapters), job.report_folder))
+    study = _open[0].study
+    study.provenance.software.update(job.software)
+    if job.twin:
+        study.provenance = replace(study.provenance, twin=(twin := open_version(job.twin)))
+        table = read_table(twin, "decisions")
+        study.decisions = table.assign(lacks_reason=table.lacks_reason == "True")
+
+
+def turn_to(job: Job, name: str) -> None:
+    """Prepare the report's session for a chapter."""
     session = _open[0]
     [chapter] = (chapter for chapter in session.chapters if chapter.name == name)
     session.begun.add(name)
@@ -126,17 +124,8 @@ def enter(job_file: str, name: str) -> None:
     sys.path[:] = [*filter(None, sys.path), *[""] * (not chapter.built_in)]
 
 
-def leave(job_file: str, *, finished: bool) -> None:
-    """Write down what the version's manifest needs, and stop the workers."""
-    job = Job.load(Path(job_file))
-    with _resources:
-        if finished:
-            study = _open[0].study
-            study.params = study.request.params
-            job.write_record(study)
-            drawing.finish()
-            counts = {"computed": _runners[0].n_computed, "reused": _runners[0].n_reused}
-            write_json(job.stage / "tasks.json", counts)
-
-
-_runners: list[ReportRunner] = []
+def finish(job: Job, **counts: int) -> None:
+    study = _open[0].study
+    study.params = study.request.params
+    job.write_record(study, **counts)
+    drawing.finish()

@@ -25,11 +25,11 @@ ALTERNATIVE_CELLS = 20_000
 
 
 class _Variant(NamedTuple):
-    """`methods` has the settings of each one to run; the usual rule picks among them."""
+    """The usual rule picks among `methods`: the settings of one to run, or its unchanged result."""
 
     layers: Mapping[str, pd.DataFrame]
     seed: int
-    methods: dict[str, dict[str, Any]]
+    methods: dict[str, dict[str, Any] | Clustering]
     n_clusters: int | str
 
 
@@ -86,7 +86,7 @@ def _cell_choices(study: Study) -> Choices:
 
 def _variant(study: Study, other: Params, seed: int) -> _Variant:
     same = other.model_dump(include={"layers"}) == study.params.model_dump(include={"layers"})
-    methods = {}
+    methods: dict[str, dict[str, Any] | Clustering] = {}
     for key, opinion in study.clustering.opinions.items():
         section = registered(key).section
         before, after = (
@@ -96,6 +96,8 @@ def _variant(study: Study, other: Params, seed: int) -> _Variant:
         changes = {name: value for name, value in after.items() if value != before[name]}
         if changes or key == study.clustering.method:
             methods[key] = opinion.briefly(changes)
+        elif same and other.integration.method == "auto":
+            methods[key] = opinion
     return _Variant(
         study.prepared if same else study.data.prepared(other),
         seed,
@@ -106,9 +108,11 @@ def _variant(study: Study, other: Params, seed: int) -> _Variant:
 
 def _layers(variant: _Variant) -> pd.Series:
     try:
-        fits: list[Clustering] = [
-            registered(key).fit(variant.layers, seed=variant.seed, **settings)
-            for key, settings in variant.methods.items()
+        fits = [
+            own
+            if isinstance(own, Clustering)
+            else registered(key).fit(variant.layers, seed=variant.seed, **own)
+            for key, own in variant.methods.items()
         ]
     except TooFewWhole:
         return pd.Series(dtype=int)

@@ -172,7 +172,9 @@ def _load_layers(data: Dataset, params: Params, files: Files) -> None:
     known = [name for table in data.tables for name in table.candidate_ids()]
     for name, axis in sorted(settle_orientation(matrices, asked, known).items()):
         with problems.collect():
-            data.raw[name], data.samples_in[name] = samples_in_rows(matrices.pop(name), axis), axis
+            # Sorted now, no later preparation has to copy it.
+            data.raw[name] = samples_in_rows(matrices.pop(name), axis).sort_index()
+            data.samples_in[name] = axis
             if not asked[name]:
                 data.chosen[f"layers.{name}.samples_in"] = axis
     problems.raise_any()

@@ -11,6 +11,8 @@ from analysis.methods.audit.null import NULL_SAMPLES
 from analysis.methods.clustering.base import registered
 from analysis.methods.clustering.consensus import LANDMARKS
 from analysis.methods.clustering.density import SILHOUETTE_SAMPLES
+from analysis.methods.clustering.gaudi import SIDE_SAMPLES
+from analysis.methods.explain.metagenes import FITTED_SAMPLES
 from analysis.methods.neighbours import EXACT_CELLS
 from analysis.params.model import Params, walk
 from analysis.params.settings import spell
@@ -168,14 +170,11 @@ def _shortcuts(params: Params, n: int) -> dict[str, str]:
     if params.layers:
         samples["samples in the consensus tree"] = LANDMARKS
         samples["samples in the silhouette"] = SILHOUETTE_SAMPLES
+        samples["samples in a subsample of GAUDI"] = SIDE_SAMPLES
+        if params.metagenes.screen != "all" and params.integration.n_seeds > 1:
+            samples["samples in each seed's metagene model"] = FITTED_SAMPLES
         samples["samples in network fusion"] = MAX_SNF_SAMPLES
     if params.leiden.n_null:
         samples[f"{'cells' if params.cells else 'samples'} in the Leiden null"] = NULL_CELLS
     taken = {what: str(most) for what, most in samples.items() if n > most}
     return taken | ({"search for Leiden's neighbours": "approximate"} if n > EXACT_CELLS else {})
-
-
-def resolved_params(study: Study) -> dict[str, Any]:
-    return study.request.resolved(
-        {key: choice.value for key, choice in chosen_values(study).items()}
-    )

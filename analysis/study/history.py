@@ -1,9 +1,11 @@
 """A study against its earlier versions."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from analysis.errors import InputError
-from analysis.study.decisions import resolved_params
+from analysis.params.file import CHOSEN
+from analysis.study.decisions import chosen_values
 from analysis.study.study import Study
 from analysis.versions.changes import Changes, Snapshot, compare, stored_snapshot
 
@@ -16,16 +18,24 @@ def changes_since_last(study: Study) -> Changes | None:
             break
     else:
         return None
+    return compare(before, snapshot(study))
+
+
+def snapshot(study: Study) -> Snapshot:
+    origin, label = study.provenance, "this version"
+    if origin.twin:
+        same = stored_snapshot(origin.twin)
+        params = study.request.resolved(same.params[CHOSEN])
+        return replace(
+            same, label=label, params=params, inputs=origin.inputs, software=origin.software
+        )
     stable = study.metagenes.features.query("stable") if study.metagenes else None
-    features = set() if stable is None else set(zip(stable.layer, stable.feature, strict=True))
-    origin = study.provenance
-    now = Snapshot(
-        "this version",
-        resolved_params(study),
+    return Snapshot(
+        label,
+        study.request.resolved({key: own.value for key, own in chosen_values(study).items()}),
         origin.inputs,
         origin.software,
         study.results,
         study.clusters,
-        features,
+        set() if stable is None else set(zip(stable.layer, stable.feature, strict=True)),
     )
-    return compare(before, now)

@@ -21,13 +21,17 @@ class Check(NamedTuple):
 
 @dataclass(frozen=True)
 class Provenance:
-    """`inputs` maps file names to SHA-256; `git` is None outside a repository."""
+    """`inputs` maps file names to SHA-256; `git` is None outside a repository.
+
+    `twin` is the earlier version whose results this one takes over, if there is one.
+    """
 
     inputs: dict[str, str]
     software: dict[str, str]
     git: dict[str, str | bool] | None
     overridden: list[str]
     history: Sequence[Version] = field(default_factory=list)
+    twin: Version | None = None
 
 
 def gather(request: Request, report_folder: Path | None = None) -> Provenance:

@@ -1,10 +1,13 @@
 """A params file with the files that it names, found and hashed but not yet read."""
 
+import hashlib
+import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from analysis.compute import software
 from analysis.params.file import load_params, resolve
 from analysis.params.model import Params
 from analysis.study.inputs import InputFile, find_inputs
@@ -32,6 +35,17 @@ class Request:
     def resolved(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
         names = {path: file.name for path, file in self.inputs.items()}
         return resolve(self.params, chosen, {path: path for path in self.params.paths} | names)
+
+    def fingerprint(self, *, with_style: bool = True) -> str:
+        """Hash all that shapes a version: the params, the inputs and the software."""
+        params = self.params if with_style else self.params.unstyled()
+        own = replace(
+            self,
+            params=params,
+            inputs={p: self.inputs[p] for p in params.paths if p in self.inputs},
+        )
+        parts = own.resolved({}), own.hashes, software.versions(), software.all_code()
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
     def changed_since(self, version: Version) -> list[str]:
         recorded = version.manifest["inputs"]

@@ -89,7 +89,7 @@ def other_methods(study: Study) -> str:
 
 
 def changes(study: Study, found: Changes) -> str:
-    then, now = found.before.results["verdict"], study.audit.verdict
+    then, now = (each.results["verdict"] for each in (found.before, found.after))
     causes = [
         f"{row.what} changed from {row.before} to {row.after}"
         + only_if(row.because, f", because: {str(row.because).rstrip('.')}")

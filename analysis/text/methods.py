@@ -12,6 +12,7 @@ from analysis.methods.audit.verdict import EXCESS
 from analysis.methods.discriminant import COMPONENTS, FOLDS
 from analysis.methods.explain import markers, metagenes
 from analysis.methods.neighbours import EXACT_CELLS
+from analysis.methods.survival.compare import FIRST_LOOK, PLAINLY_LARGE
 from analysis.params.settings import ALPHA, STABLE
 from analysis.phrases import count, listed, only_if
 from analysis.study.study import Study
@@ -138,6 +139,8 @@ def _metagenes(study: Study) -> Iterator[str]:
     features = "each layer"
     if used.screen != "all":
         features = f"each layer's features most correlated with it (at most {used.screen})"
+        if study.gaudi.settings.n_seeds > 1 and study.gaudi.whole.sum() > metagenes.FITTED_SAMPLES:
+            features += f", in a random {metagenes.FITTED_SAMPLES} of the samples,"
     yield (
         f"For every seed, each of GAUDI's coordinates was regressed on {features} with {model}, "
         f"and features were ranked by mean absolute SHAP value [@shap]."
@@ -185,9 +188,14 @@ def _survival(study: Study) -> Iterator[str]:
     if study.survival is None or study.survival.p_value is None:
         return
     cox = only_if(study.cox and not study.cox.failure, " and Cox models")
+    early = only_if(
+        study.survival.n_permutations > FIRST_LOOK,
+        f", stopping at {FIRST_LOOK:,} if p was then above {PLAINLY_LARGE}",
+    )
     yield (
         f"Survival was compared with the log-rank statistic and {study.survival.n_permutations:,} "
-        "permutations conditional on follow-up [@heinze]; pairwise tests were corrected by the "
+        f"permutations conditional on follow-up [@heinze]{early}; pairwise tests were corrected "
+        "by the "
         f"Benjamini-Hochberg method [@fdr]. Kaplan-Meier curves{cox} were fitted with lifelines "
         "[@lifelines]. The outcome was not an input to the clustering."
     )

@@ -49,6 +49,7 @@ class Changes:
     """`agreement` is the ARI on the samples in both versions; NaN if there are none."""
 
     before: Snapshot
+    after: Snapshot
     values: pd.DataFrame
     moved: pd.DataFrame
     matching: dict[int, int]
@@ -149,6 +150,7 @@ def compare(before: Snapshot, after: Snapshot) -> Changes:
     features += [(*feature, "lost") for feature in sorted(before.metagenes - after.metagenes)]
     return Changes(
         before,
+        after,
         pd.DataFrame(values, columns=["what", "before", "after", "because"]),
         pd.DataFrame({"before": old[moved], "after": new[moved]}).reset_index(names="sample"),
         matching,

@@ -5,7 +5,7 @@ import pytest
 from analysis.params.model import own_alternatives
 from analysis.params.settings import METHODS
 from analysis.study.alternatives import layer_choices
-from analysis.study.decisions import resolved_params
+from analysis.study.history import snapshot
 from analysis.text import decisions, verdict
 from analysis.text.methods import methods_text
 from benchmarks.common import ari_with
@@ -85,7 +85,7 @@ def test_a_dropped_layer_is_a_decision_that_needs_a_reason(tmp_path):
     row = study.decisions.set_index("setting").loc["layers.protein"]
     assert row.tolist() == ["left out", "user", "", "", True]
     assert "protein was left out" in methods_text(study)[0]
-    assert resolved_params(study)["layers_left_out"] == ["protein"]
+    assert snapshot(study).params["layers_left_out"] == ["protein"]
 
 
 def test_own_alternatives_find_the_choice_that_matters(tmp_path):

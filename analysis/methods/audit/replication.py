@@ -49,7 +49,7 @@ def pair_p(
 ) -> float:
     """Test the in-group proportion of two clusters against rotations of their samples alone.
 
-    Two slices of one real cluster beat the whole cohort's rotations, by what parts them from others.
+    Two slices of one real cluster beat the whole cohort's rotations, through the other clusters.
     """
     rows = np.isin(labels, pair)
     both = {name: replace(s, centroids=s.centroids[list(pair)]) for name, s in signatures.items()}

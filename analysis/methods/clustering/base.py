@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib import import_module
 from typing import Any, Protocol
 
@@ -27,7 +28,7 @@ class Recipe(Protocol):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Clustering:
-    """`clusters` count from 1, and 0 is in none. `picture` has two coordinates for each sample.
+    """`clusters` count from 1, and 0 is in none. `draw()` makes the `picture`.
 
     `description` is the method's own Methods text, and `again` says what its recipe does with a
     subsample. `sweep_labels` has a column of labels for each value of a setting, and `draws` any
@@ -38,7 +39,7 @@ class Clustering:
     name: str
     description: str
     clusters: pd.Series
-    picture: pd.DataFrame
+    draw: Callable[[], pd.DataFrame]
     recipe: Recipe
     seed: int
     again: str = "clustered again"
@@ -52,6 +53,11 @@ class Clustering:
     # What `results.json` and the decisions say of this method.
     results: Mapping[str, Any] = field(default_factory=dict)
     chosen: Mapping[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def picture(self) -> pd.DataFrame:
+        """Two coordinates for each sample. Most clusterings are only compared, and never shown."""
+        return self.draw()
 
     def __repr__(self) -> str:
         sizes = self.clusters[self.clusters != NOISE].value_counts().sort_index().tolist()

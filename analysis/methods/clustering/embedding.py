@@ -9,12 +9,14 @@ import pandas as pd
 from scipy import sparse
 
 from analysis.compute.tasks import derive_seeds, run_tasks
+from analysis.methods.clustering.base import as_picture
 from analysis.methods.components import side_by_side
 from analysis.methods.neighbours import neighbour_graph
 from analysis.methods.stability import at_most
 from analysis.params.settings import Integration
 
 PICTURE_CELLS = 20_000
+_DRAWN_LINKS = 15
 
 
 def embed_layers(
@@ -37,23 +39,31 @@ def embed_jointly(embeddings: Sequence[np.ndarray], settings: Integration, seed:
     return layout(joined, neighbour_graph(settings.n_neighbors, joined), 2, settings.min_dist, seed)
 
 
-def picture(points: np.ndarray, n_neighbors: int, seed: int) -> pd.DataFrame:
-    """Return a UMAP to draw on, of a random sample if there are many cells; indexed by position."""
+def picture(points: np.ndarray, names: pd.Index, n_neighbors: int, seed: int) -> pd.DataFrame:
+    """Return a UMAP to draw on. Of many cells it has a random sample, and NaN for the others."""
     shown = at_most(PICTURE_CELLS, len(points), seed)
     [embedding] = run_tasks("UMAP of the cells", _picture, [points[shown]], n_neighbors, seed)
-    return pd.DataFrame(embedding, index=shown, columns=["UMAP1", "UMAP2"])
+    return as_picture(embedding, names[shown]).reindex(names)
 
 
 def _picture(n_neighbors: int, seed: int, points: np.ndarray) -> np.ndarray:
     return layout(points, neighbour_graph(n_neighbors, points), 2, 0.5, seed)  # scanpy's min_dist
 
 
-def draw_graph(network: Any, matrices: Sequence[np.ndarray], seed: int) -> np.ndarray:
+def strongest_links(network: Any) -> sparse.csr_matrix:
+    """Keep as many of each sample's links as UMAP would, since a layout's time goes with them."""
+    graph = sparse.csr_matrix(network, dtype=np.float32, copy=True)
+    for weights in np.split(graph.data, graph.indptr[1:-1]):
+        weights[np.argsort(-weights, kind="stable")[_DRAWN_LINKS:]] = 0
+    graph.eliminate_zeros()
+    return graph
+
+
+def draw_graph(graph: sparse.csr_matrix, matrices: Sequence[np.ndarray], seed: int) -> np.ndarray:
     """Lay out a method's own graph, with its weights scaled and joined as UMAP's are."""
-    graph = sparse.csr_matrix(network, dtype=np.float32)
     graph = sparse.diags(1 / graph.max(1).toarray().ravel().clip(1e-12)) @ graph
     graph = sparse.csr_matrix(graph + graph.T - graph.multiply(graph.T), dtype=np.float32)
-    return layout(np.nan_to_num(side_by_side(matrices)), graph, 2, 0.3, seed)
+    return layout(np.nan_to_num(side_by_side(matrices)), graph, 2, 0.5, seed)
 
 
 def layout(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy import sparse
 from analysis.compute.tasks import derive_seeds, run_tasks
 from analysis.methods.clustering import base
 from analysis.methods.clustering.communities import leiden_labels
-from analysis.methods.clustering.embedding import draw_graph
+from analysis.methods.clustering.embedding import draw_graph, strongest_links
 from analysis.methods.components import as_matrices, layer_scores, leading
 from analysis.methods.graph import fused_graph, modularity, neighbours_for
 from analysis.params.settings import SEED, FusedGraph, checked_seed
@@ -53,9 +54,7 @@ def fused_leiden(
     chosen = FusedGraph.of(settings)
     samples, frames = as_matrices(layers)
     matrices = leading(layer_scores(frames))
-    [(labels, points)] = run_tasks(
-        "Leiden on the fused graph", _run, [matrices], chosen, checked_seed(seed)
-    )
+    [labels] = run_tasks("Leiden on the fused graph", _run, [matrices], chosen, checked_seed(seed))
     return base.Clustering(
         method="leiden",
         name="Leiden",
@@ -67,7 +66,7 @@ def fused_leiden(
             f"and the best of {STARTS} partitions at resolution {chosen.resolution:g} was taken."
         ),
         clusters=base.as_clusters(labels, samples),
-        picture=base.as_picture(points, samples),
+        draw=partial(_picture, matrices, samples, chosen, seed),
         recipe=FusedRecipe(chosen),
         settings=chosen,
         seed=seed,
@@ -75,13 +74,18 @@ def fused_leiden(
     )
 
 
-def _run(
-    settings: FusedGraph, seed: int, matrices: Sequence[np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
-    graph = fused_graph(matrices, settings)
-    return best_partition(graph, settings.resolution, seed, STARTS), draw_graph(
-        graph, matrices, seed
-    )
+def _run(settings: FusedGraph, seed: int, matrices: Sequence[np.ndarray]) -> np.ndarray:
+    return best_partition(fused_graph(matrices, settings), settings.resolution, seed, STARTS)
+
+
+def _picture(
+    matrices: Sequence[np.ndarray], samples: pd.Index, settings: FusedGraph, seed: int
+) -> pd.DataFrame:
+    return base.as_picture(run_tasks("Map", _lay_out, [matrices], settings, seed)[0], samples)
+
+
+def _lay_out(settings: FusedGraph, seed: int, matrices: Sequence[np.ndarray]) -> np.ndarray:
+    return draw_graph(strongest_links(fused_graph(matrices, settings)), matrices, seed)
 
 
 def _alternatives(settings: FusedGraph, n: int) -> dict[str, Any]:

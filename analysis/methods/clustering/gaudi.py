@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,8 +22,9 @@ from analysis.methods.partitions import NOISE, agreement, mean_agreement
 from analysis.methods.stability import Draw, score_draws
 from analysis.params.settings import SEED, Integration, checked_seed
 
-# Side questions (a layer left out, another setting) get a consensus of this many runs.
-SIDE_SEEDS = 5
+# Side questions (a layer left out, another setting) get a consensus of this many runs. Past
+# SIDE_SAMPLES they get one run, and a subsample is cut to that size.
+SIDE_SEEDS, SIDE_SAMPLES = 5, 3_000
 
 
 class Run(NamedTuple):
@@ -65,7 +67,7 @@ class GaudiRecipe:
             # Being noise in one run says little about a sample that the consensus places.
             return assign_noise(points, labels) if like.all() else labels
 
-        return on_whole_rows(matrices, cluster)
+        return on_whole_rows(matrices, cluster, SIDE_SAMPLES)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -113,7 +115,7 @@ class GaudiFit(base.Clustering):
 
     def briefly(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         """A side question gets a short consensus, at the fit's own `min_pts`."""
-        brief: dict[str, Any] = {"n_seeds": min(SIDE_SEEDS, self.settings.n_seeds)}
+        brief: dict[str, Any] = {"n_seeds": len(self.side_runs)}
         if "min_pts" not in changes:
             brief |= {"min_pts": self.min_pts, "min_pts_grid": [self.min_pts]}
         return super().briefly(brief | dict(changes))
@@ -223,7 +225,7 @@ def gaudi(layers: Mapping[str, pd.DataFrame], *, seed: int = SEED, **settings: A
         + base.assigned_afterwards(whole),
         clusters=base.as_clusters(clusters, samples),
         confidence=pd.Series(confidence, samples, name="confidence"),
-        picture=base.as_picture(median, samples),
+        draw=partial(base.as_picture, median, samples),
         whole=whole,
         individual_factors={
             name: base.as_picture(points, samples[whole])
@@ -239,7 +241,7 @@ def gaudi(layers: Mapping[str, pd.DataFrame], *, seed: int = SEED, **settings: A
         run_embeddings=aligned,
         run_labels=labels[at],
         recipe=GaudiRecipe(shape, grid, shown[at], n),
-        side_runs=runs[:SIDE_SEEDS],
+        side_runs=runs[: SIDE_SEEDS if n <= SIDE_SAMPLES else 1],
         results={"min_pts": shown[at], "silhouette": cleanness if np.isfinite(cleanness) else None},
         chosen={"integration.min_pts": shown[at], "integration.min_pts_grid": grid},
     )

@@ -22,7 +22,7 @@ class Prediction:
         return held_out_classes(matrices, like, seed)
 
 
-def given(labels: pd.Series, picture: Callable[[], pd.DataFrame], seed: int) -> base.Clustering:
+def given(labels: pd.Series, draw: Callable[[], pd.DataFrame], seed: int) -> base.Clustering:
     """Number text labels, with NaN for a sample that has none. Labels 1 to k keep their numbers."""
     sizes = labels.value_counts().sort_index().sort_values(ascending=False, kind="stable")
     if not 2 <= len(sizes) <= min(_MOST_CLUSTERS, labels.count() // 2):
@@ -45,7 +45,7 @@ def given(labels: pd.Series, picture: Callable[[], pd.DataFrame], seed: int) -> 
         again="assigned to clusters by a discriminant fitted to the labels of other samples",
         clusters=base.as_clusters(clusters.to_numpy(), labels.index),
         names={} if order == numbered else dict(enumerate(order, 1)),
-        picture=picture(),
+        draw=draw,
         recipe=Prediction(),
         seed=seed,
     )

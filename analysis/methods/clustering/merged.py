@@ -1,6 +1,6 @@
 """Cells' clusters: Leiden's finest, merged until a gap parts every two neighbours."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,6 +52,18 @@ def destinations(labels: np.ndarray, draws: Sequence[Draw]) -> np.ndarray:
     return np.asarray(counts / counts.sum(1, keepdims=True).clip(1))
 
 
+def _by_majority(pieces: np.ndarray, draws: Sequence[Draw]) -> np.ndarray:
+    """Put each cell in the piece that most draws put it in.
+
+    One run often cuts beside the thinnest place, and the gap there then seems too shallow.
+    """
+    votes = np.zeros((len(pieces), pieces.max() + 1), np.float32)
+    votes[np.arange(len(pieces)), pieces] = 0.5  # to settle ties
+    for drawn, found in draws:
+        votes[drawn, joined_like(found, pieces[drawn])] += 1
+    return by_falling_size(votes.argmax(1))
+
+
 def _without_dissolved(labels: np.ndarray, draws: Sequence[Draw]) -> np.ndarray:
     while labels.max() > 1:
         joined = (Draw(drawn, joined_like(found, labels[drawn])) for drawn, found in draws)
@@ -64,18 +76,21 @@ def _without_dissolved(labels: np.ndarray, draws: Sequence[Draw]) -> np.ndarray:
     return labels
 
 
-def from_sweep(sweep: LeidenSweep, picture: pd.DataFrame) -> base.Clustering:
+def from_sweep(sweep: LeidenSweep, draw: Callable[[], pd.DataFrame]) -> base.Clustering:
     [(resolution, draws)], settings = sweep.draws.items(), sweep.settings
     labels = pieces = sweep.labels[resolution].to_numpy()
     description = f"The clusters are those of Leiden [@leiden] at resolution {resolution:g}."
     again = "clustered again"
     if not settings.show:
-        labels = _without_dissolved(merged(leading([sweep.points]), pieces), draws)
+        labels = merged(leading([sweep.points]), _by_majority(pieces, draws))
+        labels = _without_dissolved(labels, draws)
         draws = [Draw(drawn, joined_like(found, labels[drawn])) for drawn, found in draws]
         description = (
-            f"The {pieces.max()} clusters of Leiden [@leiden] at resolution {resolution:g} were "
-            "merged, shallowest gap first, until the gap test below parted all neighbours. Any "
-            "that subsamples did not find again joined the cluster that they put its cells in. "
+            f"Leiden [@leiden] found {pieces.max()} clusters at resolution {resolution:g}, and "
+            "each "
+            "cell was put in the one that most subsamples put it in. They were then merged, "
+            "shallowest gap first, until the gap test below parted all neighbours. Any that "
+            "subsamples did not find again joined the cluster that they put its cells in. "
             f"That left {labels.max()}."
         )
         again = "clustered again, each fine cluster joining the reported one that held most of it"
@@ -85,7 +100,7 @@ def from_sweep(sweep: LeidenSweep, picture: pd.DataFrame) -> base.Clustering:
         description=description,
         again=again,
         clusters=base.as_clusters(labels, sweep.labels.index),
-        picture=picture,
+        draw=draw,
         recipe=CellRecipe(settings),
         settings=settings,
         sweep_labels=sweep.labels.rename_axis(columns="resolution"),

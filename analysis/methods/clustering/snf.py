@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from analysis import limits
 from analysis.compute.tasks import derive_seeds, run_tasks
 from analysis.errors import InputError
 from analysis.methods.clustering import base
-from analysis.methods.clustering.embedding import draw_graph
+from analysis.methods.clustering.embedding import draw_graph, strongest_links
 from analysis.methods.components import as_matrices, layer_scores, leading
 from analysis.methods.graph import links_to, on_whole_rows, placed, usable_rows, vote
 from analysis.methods.partitions import by_falling_size
@@ -49,9 +50,13 @@ def snf(
     matrices = layer_scores(frames)
     used = base.enough(usable_rows(matrices, limits.MAX_SNF_SAMPLES), "SNF")
     check_size(chosen, used.sum())
-    [(labels, points)] = run_tasks(
+    [(labels, network, links)] = run_tasks(
         "Network fusion", _run, [matrices], recipe, used, checked_seed(seed)
     )
+    draw = partial(
+        _picture, network, [m[used] for m in leading(matrices)], links, labels, samples, seed
+    )
+    labels = by_falling_size(vote(links, labels))
     how = "chosen by the eigengap" if chosen.n_clusters == "auto" else "set beforehand"
     return base.Clustering(
         method="snf",
@@ -62,7 +67,7 @@ def snf(
             f"{how}." + base.assigned_afterwards(used)
         ),
         clusters=base.as_clusters(labels, samples),
-        picture=base.as_picture(points, samples),
+        draw=draw,
         recipe=recipe,
         settings=chosen,
         seed=seed,
@@ -72,16 +77,24 @@ def snf(
 
 def _run(
     recipe: FusionRecipe, used: np.ndarray, seed: int, matrices: Sequence[np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
-    network = recipe.network(whole := [matrix[used] for matrix in matrices])
+) -> tuple[np.ndarray, sparse.csr_matrix, sparse.csr_matrix]:
+    """Return the used samples' labels and strongest links, and every sample's links to them."""
+    network = recipe.network([matrix[used] for matrix in matrices])
     labels = _spectral(network, recipe.settings, seed)
     np.fill_diagonal(network, 0)
-    weakest = np.sort(network, axis=1)[:, [-min(15, len(network) - 1)]]
-    points = draw_graph(network * (network >= weakest), leading(whole), seed)
-    if used.all():
-        return labels, points
-    links = links_to(leading(matrices), used)
-    return by_falling_size(vote(links, labels)), placed(links, labels, points)
+    return labels, strongest_links(network), links_to(leading(matrices), used)
+
+
+def _picture(
+    network: sparse.csr_matrix,
+    matrices: Sequence[np.ndarray],
+    links: sparse.csr_matrix,
+    labels: np.ndarray,
+    samples: pd.Index,
+    seed: int,
+) -> pd.DataFrame:
+    [points] = run_tasks("Map", draw_graph, [seed], network, matrices)
+    return base.as_picture(placed(links, labels, points), samples)
 
 
 def check_size(settings: Fusion, n: int) -> None:

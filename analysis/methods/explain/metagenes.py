@@ -11,11 +11,14 @@ import pandas as pd
 from analysis.compute.tasks import derive_seeds, run_tasks
 from analysis.methods.clustering.gaudi import GaudiFit
 from analysis.methods.components import fitted_frames
+from analysis.methods.stability import at_most
 from analysis.params.settings import ALPHA, Metagenes
 
 PUBLISHED_BOOSTING = {"lambda": 0, "eta": 0.5, "gamma": 50, "max_depth": 10, "subsample": 0.95}
 ROUNDS = 10
 SCREEN = 500
+# With screening, each seed's model is fitted to its own sample of this size.
+FITTED_SAMPLES = 500
 STAND_IN_CORRELATION = 0.9
 _PERMUTATIONS = 199
 
@@ -45,6 +48,9 @@ def attribute(layers: Mapping[str, pd.DataFrame], fit: GaudiFit, **settings: Any
     if chosen.screen == "auto":
         chosen = chosen.changed(screen=SCREEN if several else "all")
     seeds = derive_seeds(fit.seed, "metagenes", len(fit.run_embeddings))
+    n = int(fit.whole.sum())
+    most = FITTED_SAMPLES if several and chosen.screen != "all" else n
+    drawn = [at_most(most, n, seed) for seed in seeds]
     tables, summaries = [], []
     frames = {name: frame[fit.whole] for name, frame in fitted_frames(layers, fit.clusters).items()}
     units = {name: _unit_columns(frame.to_numpy()) for name, frame in frames.items()}
@@ -53,7 +59,9 @@ def attribute(layers: Mapping[str, pd.DataFrame], fit: GaudiFit, **settings: Any
         unit = units[name]
         columns = [[_screen(unit, axis, chosen) for axis in run.T] for run in fit.run_embeddings]
         used = np.unique(columns)
-        items = list(zip(fit.run_embeddings, np.searchsorted(used, columns), seeds, strict=True))
+        items = list(
+            zip(fit.run_embeddings, drawn, np.searchsorted(used, columns), seeds, strict=True)
+        )
         shares = np.zeros((len(seeds), 2, values.shape[1]), dtype=np.float32)
         shares[:, :, used] = run_tasks(
             f"Metagenes of {name}", _explain, items, values[:, used], chosen
@@ -122,13 +130,13 @@ def _screen(unit: np.ndarray, axis: np.ndarray, settings: Metagenes) -> np.ndarr
 
 
 def _explain(
-    values: np.ndarray, settings: Metagenes, run: tuple[np.ndarray, np.ndarray, int]
+    values: np.ndarray, settings: Metagenes, run: tuple[np.ndarray, np.ndarray, np.ndarray, int]
 ) -> np.ndarray:
     """Return each feature's mean |SHAP| for each of one run's two coordinates."""
-    embedding, columns, seed = run
+    embedding, rows, columns, seed = run
     shares = np.zeros((2, values.shape[1]), dtype=np.float32)
     for axis, chosen in enumerate(columns):
-        features, target = np.ascontiguousarray(values[:, chosen]), embedding[:, axis]
+        features, target = values[np.ix_(rows, chosen)], embedding[rows, axis]
         if settings.model == "xgboost":
             contributions = _boosted(features, target, settings, seed)
         else:

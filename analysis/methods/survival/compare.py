@@ -13,6 +13,7 @@ from analysis.methods.survival.logrank import Statistic, logrank, permuted_stati
 
 _TIE = 1e-7
 _PER_TASK = 25_000
+FIRST_LOOK, PLAINLY_LARGE = 4_999, 0.1
 
 
 @dataclass(frozen=True)
@@ -80,9 +81,16 @@ def benjamini_hochberg(p_values: np.ndarray) -> np.ndarray:
 def permutation_p(
     time: np.ndarray, event: np.ndarray, groups: np.ndarray, n_permutations: int, seed: int
 ) -> float:
-    """Return the log-rank p-value from conditional permutations. Groups count from 1."""
-    [null] = _null(time, event, [groups], groups, n_permutations, seed)
-    return monte_carlo_p(logrank(time, event, groups).chi_square - _TIE, null)
+    """Return the log-rank p-value from conditional permutations. Groups count from 1.
+
+    A p-value that is plainly large needs few of them (Besag and Clifford 1991).
+    """
+    observed = logrank(time, event, groups).chi_square - _TIE
+    for count in sorted({min(FIRST_LOOK, n_permutations), n_permutations}):
+        [null] = _null(time, event, [groups], groups, count, seed)
+        if (p_value := monte_carlo_p(observed, null)) > PLAINLY_LARGE:
+            break
+    return p_value
 
 
 def _null(

@@ -178,7 +178,7 @@ def reports() -> pd.DataFrame:
     rows: list[tuple[str, ...]] = []
     with _first_release() as old:
         for name in ("tcga_esca", "tcga_acc", "cptac_brca"):
-            works = {f"`{name}`, empty cache": []} | ({} if rows else edits)
+            works = {f"`{name}`, empty cache": list[str]()} | ({} if rows else edits)
             rows += _beside_first_release(old, partial(_public_cohort, name), works)
     return pd.DataFrame(rows, columns=_COMPARISON)
 

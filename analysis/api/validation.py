@@ -41,27 +41,15 @@ def fit_classifier(
         and (name not in steps or steps[name].settings.kind not in ("calls", "components"))
     ]
     patients = patients_of(layer_scores(frames), labels.index, patient)
-    [(signatures, held_out)] = run_tasks(
-        "Classifier",
-        classify.fit_signatures,
-        [values],
-        ranked,
-        classify.SIGNATURE,
-        labels,
-        patients,
+    signatures, held_out = classify.fit_signatures(
+        values, labels, patients, ranked, classify.SIGNATURE
     )
     if not signatures:
         return None
     # A lab measures one kind of molecule, so the short signature is of the most telling layer.
     best = max(signatures, key=lambda name: signatures[name].sharpness)
-    [(short, predicted)] = run_tasks(
-        "Short signature",
-        classify.fit_signatures,
-        [{best: values[best]}],
-        ranked,
-        classify.SHORT_SIGNATURE,
-        labels,
-        patients,
+    short, predicted = classify.fit_signatures(
+        {best: values[best]}, labels, patients, ranked, classify.SHORT_SIGNATURE
     )
     centroids = short[best].centroids
     table = pd.DataFrame(
@@ -71,10 +59,7 @@ def fit_classifier(
         "cluster", kind="stable", ignore_index=True
     )
     names = {int(c): fit.names.get(c, str(c)) for c in centroids.columns}
-    has_best = values[best].iloc[:, 0].notna()
-    return Classifier(
-        signatures, steps, names, held_out, predicted[has_best[predicted.index]], table
-    )
+    return Classifier(signatures, steps, names, held_out, predicted, table)
 
 
 def _unscaled(layers: Frames, frames: Frames) -> dict[str, pd.DataFrame]:

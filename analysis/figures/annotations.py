@@ -11,7 +11,16 @@ from matplotlib.lines import Line2D
 
 from analysis.figures.colours import level_colours
 from analysis.figures.embedding import scatter
-from analysis.figures.style import GREY, Names, Plot, cluster_name, panels, short, styled
+from analysis.figures.style import (
+    GREY,
+    Names,
+    Plot,
+    cluster_name,
+    distinct_shorts,
+    panels,
+    short,
+    styled,
+)
 
 MOST_ANNOTATIONS = 8
 
@@ -74,7 +83,7 @@ def _legend(panel: Axes, key: dict[str, str], values: pd.Series) -> None:
     if len(rest := values[~values.isin(list(key))]):
         key = key | {"missing" if rest.isna().all() else "other": GREY}
     dots = [Line2D([], [], marker="o", ls="", color=colour, ms=4) for colour in key.values()]
-    names = [short(level, 20) for level in key]
+    names = distinct_shorts(key, 20)
     panel.legend(
         dots,
         names,

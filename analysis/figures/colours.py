@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.colors import Normalize, to_hex, to_rgb
+from natsort import natsorted
 
 from analysis.figures.style import FAINT
 
@@ -74,7 +75,7 @@ def level_colours(annotations: pd.DataFrame) -> dict[str, Key]:
     for name, values in annotations.items():
         if pd.api.types.is_numeric_dtype(values):
             continue
-        levels = sorted(values.value_counts().sort_index().nlargest(MOST_LEVELS).index)
+        levels = natsorted(values.value_counts().sort_index().nlargest(MOST_LEVELS).index)
         if ordered := in_order(levels):
             shades = colormaps[_RAMPS[n_ramps % len(_RAMPS)]](np.linspace(0.25, 0.95, len(ordered)))
             keys[str(name)], n_ramps = (

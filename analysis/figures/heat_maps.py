@@ -10,7 +10,18 @@ from matplotlib.colors import ListedColormap, to_hex
 
 from analysis.figures.colours import level_colours, track_colours
 from analysis.figures.embedding import cluster_bar
-from analysis.figures.style import FAINT, GREY, INK, WIDTH, Names, Plot, canvas, short, styled
+from analysis.figures.style import (
+    FAINT,
+    GREY,
+    INK,
+    WIDTH,
+    Names,
+    Plot,
+    canvas,
+    distinct_shorts,
+    short,
+    styled,
+)
 from analysis.methods.explain.markers import display_order
 from analysis.phrases import p_digits
 
@@ -30,7 +41,7 @@ def _key_lines(annotations: pd.DataFrame) -> list[list[Entry]]:
             ends = zip((0.0, 1.0), (values.min(), values.max()), strict=True)
             entries += [(to_hex(colormaps["cividis"](at)), f"{end:.3g}") for at, end in ends]
         else:
-            entries += [(colour, short(level, 24)) for level, colour in key.items()]
+            entries += zip(key.values(), distinct_shorts(key, 24), strict=True)
         if len(rest := values[values.isna() if key is None else ~values.isin(list(key))]):
             entries.append((FAINT, "missing" if rest.isna().all() else "other"))
         if not lines or _length(lines[-1] + entries) > _CHARACTERS_A_LINE:

@@ -124,6 +124,14 @@ def short(text: object, most: int = 26) -> str:
     return name[: most - most // 3 - 1] + "…" + name[-(most // 3) :]
 
 
+def distinct_shorts(texts: Iterable[object], most: int) -> list[str]:
+    """Shorten a key's names, but no further than keeps them apart."""
+    names = list(texts)
+    wanted = len({short(name, 200) for name in names})
+    attempts = ([short(name, length) for name in names] for length in range(most, 201, 4))
+    return next((found for found in attempts if len(set(found)) >= wanted), list(map(str, names)))
+
+
 def note(axes: Axes, text: str) -> None:
     """Say why a panel is empty."""
     axes.text(0.5, 0.5, text, ha="center", va="center", color="#6b7178", transform=axes.transAxes)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from analysis.compute.tasks import run_tasks
 from analysis.methods.discriminant import folds
 from analysis.methods.partitions import NOISE
 
@@ -95,13 +96,17 @@ def choose_features(frame: pd.DataFrame, labels: pd.Series, most: int) -> pd.Ind
     return frame.columns[pd.unique(np.vstack([order, order[:, ::-1]]).T.ravel())[:most]]
 
 
+def _in_large_enough(labels: pd.Series) -> pd.Series:
+    return (labels != NOISE) & (labels.map(labels.value_counts()) >= SMALLEST_CLUSTER)
+
+
 def _signature(
     frame: pd.DataFrame, labels: pd.Series, clusters: list[int], by_rank: bool, most: int
 ) -> Signature:
     kept = frame[choose_features(frame, labels, most)]
     # A cluster with too few samples in this layer is given the mean, which favours nobody. They
     # stay out of that too, or their values could be worked out from it.
-    counted = labels.map(labels.value_counts()) >= SMALLEST_CLUSTER
+    counted = _in_large_enough(labels)
     kept = kept[counted] if counted.any() else kept
     mean = kept.mean()
     centroids = kept[counted[kept.index]].groupby(labels).mean().reindex(clusters).fillna(mean).T
@@ -114,40 +119,45 @@ def _log_shares(odds: np.ndarray) -> np.ndarray:
 
 
 def fit_signatures(
-    ranked: Collection[str],
-    most: int,
+    layers: Mapping[str, pd.DataFrame],
     labels: pd.Series,
     patients: np.ndarray,
-    layers: Mapping[str, pd.DataFrame],
+    ranked: Collection[str],
+    most: int,
 ) -> tuple[dict[str, Signature], pd.Series]:
     """Return each layer's signature, and the labels as predicted wholly from the other folds."""
-    sizes = labels[labels != NOISE].value_counts()
-    clusters = sorted(sizes.index[sizes >= SMALLEST_CLUSTER])
-    fold = pd.Series(folds(labels.to_numpy(), patients, 0), labels.index)[labels.isin(clusters)]
-    signatures, odds = {}, pd.DataFrame(0.0, fold.index, clusters)
-    for name, whole in layers.items():
-        frame = whole.loc[fold.index].dropna(how="all")
-        own, held = labels[frame.index], fold[frame.index]
-        if (own.value_counts() >= SMALLEST_CLUSTER).sum() < 2 or held.nunique() < 2:
-            continue
-        found = np.zeros((3, len(frame), len(clusters)))
-        for rows in ((held == at).to_numpy() for at in held.unique()):
-            found[:, rows] = _signature(
-                frame[~rows], own[~rows], clusters, name in ranked, most
-            ).score(frame[rows])
-        right = np.arange(len(frame)), np.searchsorted(clusters, own)
-        sharpness = max(
-            _SHARPNESS, key=lambda s: _log_shares(s * found[0])[right].mean() - 1e-3 * s
-        )
-        signatures[name] = replace(
-            _signature(frame, own, clusters, name in ranked, most),
-            sharpness=float(sharpness),
-            # Another platform lowers both, so the bars stand well below the study's own samples.
-            least_fit=round(float(np.quantile(found[1][right], 0.05)) / 3, 3),
-            least_lean=round(float(np.quantile(found[2][right], 0.05)) / 3, 3),
-        )
-        odds.loc[frame.index] += sharpness * found[0]
-    return signatures, odds.idxmax(axis=1) if signatures else pd.Series(dtype=int)
+    counted = _in_large_enough(labels)
+    fold = pd.Series(folds(labels.to_numpy(), patients, 0), labels.index)[counted]
+    items = [(frame[counted].dropna(how="all"), name in ranked) for name, frame in layers.items()]
+    fits = run_tasks("Classifier", _cross_validated, items, labels[counted], fold, most)
+    if not (found := {name: fit for name, fit in zip(layers, fits, strict=True) if fit}):
+        return {}, pd.Series(dtype=int)
+    odds = pd.concat([own for _, own in found.values()]).groupby(level=0).sum()
+    return {name: signature for name, (signature, _) in found.items()}, odds.idxmax(axis=1)
+
+
+def _cross_validated(
+    labels: pd.Series, fold: pd.Series, most: int, layer: tuple[pd.DataFrame, bool]
+) -> tuple[Signature, pd.DataFrame] | None:
+    """Return one layer's signature, and its held-out log odds of each cluster."""
+    (frame, by_rank), clusters = layer, sorted(labels.unique())
+    own, held = labels[frame.index], fold[frame.index]
+    if own[_in_large_enough(own)].nunique() < 2 or held.nunique() < 2:
+        return None
+    found = np.zeros((3, len(frame), len(clusters)))
+    for rows in ((held == at).to_numpy() for at in held.unique()):
+        others = _signature(frame[~rows], own[~rows], clusters, by_rank, most)
+        found[:, rows] = others.score(frame[rows])
+    right = np.arange(len(frame)), np.searchsorted(clusters, own)
+    sharpness = max(_SHARPNESS, key=lambda s: _log_shares(s * found[0])[right].mean() - 1e-3 * s)
+    signature = replace(
+        _signature(frame, own, clusters, by_rank, most),
+        sharpness=float(sharpness),
+        # Another platform lowers both, so the bars stand well below the study's own samples.
+        least_fit=round(float(np.quantile(found[1][right], 0.05)) / 3, 3),
+        least_lean=round(float(np.quantile(found[2][right], 0.05)) / 3, 3),
+    )
+    return signature, pd.DataFrame(sharpness * found[0], frame.index, clusters)
 
 
 def assign(

@@ -63,7 +63,7 @@ def sensitivity(study: Study) -> str:
         outcome = (
             f"the clusters are {closeness(float(str(worst.agreement)))} these"
             if int(str(worst.n_clusters)) > 1
-            else "there are no clusters"
+            else f"{study.clustering.name} finds no clusters"
         )
         more = only_if(
             table.matters.sum() > 1,

@@ -17,6 +17,9 @@ from analysis.phrases import (
 )
 from analysis.study.study import Study
 
+# With thousands of cells or patients, a link can be beyond chance and yet this weak.
+_SLIGHT = 0.2
+
 
 def _leading_markers(study: Study, most: int) -> dict[int, str]:
     if study.markers is None:
@@ -45,6 +48,10 @@ def markers(study: Study) -> str:
     bare = [cluster for cluster in study.names if cluster not in leading]
     more = only_if(len(parts) > 5, "; and so on")
     return joined(
+        only_if(
+            parts and study.audit.verdict == "not supported",
+            "Any division of any data has markers, so these are no evidence for it.",
+        ),
         only_if(parts, f"{sentence('; '.join(parts[:5]))}{more}."),
         only_if(bare, f"No feature stands out in {clusters_called(bare, study.names)}."),
     )
@@ -93,6 +100,7 @@ def associations(found: Associations | None) -> str:
             "No annotation could be compared: that takes two clusters and a variable that varies."
         )
     linked = tests[tests.p_adjusted <= ALPHA]
+    slight, linked = linked[linked.effect < _SLIGHT], linked[linked.effect >= _SLIGHT]
     close, rest = linked[linked.ari >= 0.7], linked[~(linked.ari >= 0.7)]
     unlinked = listed(tests.variable[tests.p_adjusted > ALPHA], 5)
     return joined(
@@ -103,8 +111,14 @@ def associations(found: Associations | None) -> str:
             f"{listed(rest.variable, 5)}.",
         ),
         only_if(
+            len(slight),
+            f"{'They' if len(linked) else 'The clusters'} differ only slightly in "
+            f"{listed(slight.variable, 5)}.",
+        ),
+        only_if(
             unlinked,
-            f"{'They' if len(linked) else 'The clusters'} do not clearly differ in {unlinked}.",
+            f"{'They' if len(linked) + len(slight) else 'The clusters'} do not clearly differ in "
+            f"{unlinked}.",
         ),
     )
 

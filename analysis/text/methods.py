@@ -23,7 +23,9 @@ def methods_text(study: Study) -> list[str]:
     topics = [
         [_cells if study.cells else _layers],
         [_clustering],
-        [_audit],
+        [_other_methods],
+        [_stability_and_gaps],
+        [_nulls_and_causes],
         [_metagenes],
         [_leiden],
         [_survival, _meaning],
@@ -69,7 +71,6 @@ def _layers(study: Study) -> Iterator[str]:
 
 def _clustering(study: Study) -> Iterator[str]:
     fit = study.clustering
-    rest = [each for key, each in fit.opinions.items() if key != fit.method]
     if study.layers and fit.method in fit.opinions:
         rule = (
             ", whose clusters had the highest modularity on the fused graph described below; no "
@@ -80,7 +81,11 @@ def _clustering(study: Study) -> Iterator[str]:
             f"{fit.name}{only_if(study.params.integration.method == 'auto', rule)}."
         )
     yield fit.description
-    if rest:
+
+
+def _other_methods(study: Study) -> Iterator[str]:
+    fit = study.clustering
+    if rest := [each for key, each in fit.opinions.items() if key != fit.method]:
         yield (
             f"For comparison, the {study.unit}s were also clustered with "
             f"{listed(each.name for each in rest)}."
@@ -88,7 +93,7 @@ def _clustering(study: Study) -> Iterator[str]:
         yield from (each.description for each in rest)
 
 
-def _audit(study: Study) -> Iterator[str]:
+def _stability_and_gaps(study: Study) -> Iterator[str]:
     audit, units = study.audit, f"{study.unit}s"
     if len(audit.clusters) < 2:
         yield "With fewer than two clusters, neither stability nor gaps were measured."
@@ -107,6 +112,12 @@ def _audit(study: Study) -> Iterator[str]:
         f"M/√(LR) was at most {DEEP}, and below 1, the least that a log-concave density allows, "
         f"at p ≤ {LEVEL}."
     )
+
+
+def _nulls_and_causes(study: Study) -> Iterator[str]:
+    audit, units = study.audit, f"{study.unit}s"
+    if len(audit.clusters) < 2:
+        return
     if audit.null:
         yield (
             "The modularity of the data's neighbour graph was compared with that of "

@@ -156,10 +156,10 @@ def test_being_killed_on_either_side_of_publishing(project):
 
 def test_failures_leave_the_earlier_version_intact(project, monkeypatch):
     assert cli(*project.arguments()).code == 0
-    retitled = "--set", "title=Second"
+    edited = "--set", "because.seed=Our usual one"
 
     def fails(cause):
-        outcome = cli(*project.arguments(*retitled))
+        outcome = cli(*project.arguments(*edited))
         assert (outcome.code, cause in outcome.err) == (1, True), outcome.err
         project.assert_clean(["v1"])
 
@@ -186,10 +186,10 @@ def test_failures_leave_the_earlier_version_intact(project, monkeypatch):
     def small_files():  # a disk that fills up while the notebooks write
         resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
 
-    code, message = finish(project.start(*retitled, preexec_fn=small_files))
+    code, message = finish(project.start(*edited, preexec_fn=small_files))
     assert (code, "too large" in message) == (1, True), message
     project.assert_clean(["v1"])
-    project.assert_recovers(*retitled)
+    project.assert_recovers(*edited)
 
 
 def test_a_users_chapter_that_fails_or_never_ends(project):

@@ -148,6 +148,25 @@ def test_an_unchanged_rerun_points_to_the_existing_version(report):
         assert outcome.version == version
 
 
+def test_a_new_title_or_note_reuses_the_chapters_and_gives_the_page_of_a_full_run(tmp_path):
+    params, pages = write_study(tmp_path), []
+    first = cli("run", params, "--out", tmp_path / "quick").version
+    shutil.copytree(tmp_path / "quick", tmp_path / "full")
+    edits = "--set=title=Another", "--set=notes.summary=Our reading."
+    for out, more in (("quick", []), ("full", ["--no-cache"])):
+        outcome = cli("run", params, "--out", tmp_path / out, *edits, *more)
+        assert ("Chapter: data" in outcome.err) == (out == "full")
+        pages.append(json.loads((outcome.version / "manifest.json").read_text())["outputs"])
+    assert pages[0] == pages[1]
+    assert "Our reading." in (outcome.version / "report.html").read_text()
+
+    for version in first.parent.glob("v*"):
+        (version / "tables/markers.csv").write_text("edited")
+    again = cli("run", params, "--out", tmp_path / "quick", "--set=title=Third").version
+    assert tables(again) == tables(outcome.version)
+    assert "Chapter: data" in cli("run", params, "--out", tmp_path / "quick", "--set=seed=1").err
+
+
 def test_order_jobs_and_cache_change_neither_tables_nor_page(report, tmp_path):
     _, version, _ = report
     again = cli(

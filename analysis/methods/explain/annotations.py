@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from natsort import natsort_keygen
 
 from analysis.compute.tasks import derive_seeds
 from analysis.methods.audit.null import monte_carlo_p
@@ -49,7 +50,9 @@ def associate(clusters: pd.Series, annotations: pd.DataFrame, seed: int) -> Asso
         elif values.nunique() > _MOST_LEVELS and values.nunique() * 2 > known.sum():
             row["test"] = "not tested: nearly every value differs"
         else:
-            table = cross_tables[str(name)] = pd.crosstab(values, labels)
+            table = cross_tables[str(name)] = pd.crosstab(values, labels).sort_index(
+                key=natsort_keygen()
+            )
             for level, counts in table.iloc[:_MOST_LEVELS].iterrows():
                 cells = {
                     c: f"{n:,} ({n / table[c].sum():.0%})" if n else "0" for c, n in counts.items()

@@ -176,7 +176,7 @@ def audit_cells(
         tables["quality"] = table = cell_quality.cluster_quality(
             quality, genes.counts, genes.genes, labels, pairs
         )
-        for flag in ("low depth", "mitochondrial share", "doublets"):
+        for flag in cell_quality.checked(table):
             accuse(
                 "quality",
                 flag,

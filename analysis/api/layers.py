@@ -145,7 +145,7 @@ def _recorded_causes(layers: Frames, frames: Frames) -> list[Cause]:
     causes = []
     for at, (name, frame) in enumerate(frames.items()):
         if (lacks := frame.iloc[:, 0].isna()).any():
-            causes.append(Cause("layer", f"having {name} or not", lacks.astype(str)))
+            causes.append(Cause("layer", f"who has {name}", lacks.astype(str)))
         record = layers.fitted.get(name) if isinstance(layers, Layers) else None
         if frame.shape[1] >= MIN_NORMALISED and (
             not record or record.settings.kind not in ("calls", "proportions", "components")

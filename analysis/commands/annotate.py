@@ -39,7 +39,9 @@ def annotate(version: Version, target: Path, data: Path | None) -> None:
             f"{version.folder}: is a study of tables. Its labels are in tables/clusters.csv."
         )
     endings = [".h5ad"] * bool(params.cells) + [".h5mu"] * (source.suffix.lower() == ".h5mu")
-    if target.exists() or target.suffix not in endings:
+    if target.exists():
+        raise InputError(f"{target}: exists already, and is never overwritten. Name a new file.")
+    if target.suffix not in endings:
         raise InputError(
             f"{target}: give the name of a new file that ends in {' or '.join(endings)}."
         )

@@ -9,6 +9,7 @@ from analysis.commands.columns import undeclared
 from analysis.data.prepare.cells import check_representation, expression_kind, needs_correction
 from analysis.data.read.cells import read_counts
 from analysis.errors import examples
+from analysis.methods.explain.enrichment import enrich
 from analysis.params.model import CellStudy, Params
 from analysis.params.settings import spell
 from analysis.phrases import count
@@ -16,6 +17,7 @@ from analysis.report.chapters import chapters_of
 from analysis.study.dataset import Dataset, Files, load_dataset
 from analysis.study.request import Request
 from analysis.text.data import data_notes
+from analysis.text.meaning import unmatched_gene_sets
 
 # Seconds on one core of a current server, for each sample: one UMAP, and one Leiden clustering.
 _UMAP_SECONDS, _LEIDEN_SECONDS = 1.2e-3, 1.2e-5
@@ -79,12 +81,19 @@ def _layers(params: Params, data: Dataset) -> Iterator[str]:
     for name, frame in data.shown.items():
         yield f"Layer {name}: {frame.shape[1]:,} features, which are shown and not clustered on."
     whole = pd.concat([frame.iloc[:, 0] for frame in layers.values()], axis=1).notna().all(axis=1)
-    yield f"Shared by all layers: {whole.sum():,} samples, such as {examples(whole.index[:3])}."
+    yield (
+        f"Shared by all layers: {whole.sum():,} samples, such as "
+        f"{examples(whole.index[whole][:3])}."
+    )
     if not whole.all():
         yield f"  Kept, though they lack a layer: {examples(whole.index[~whole], 3)}"
     for reason, dropped in layers.alignment.dropped.groupby("reason"):
         yield f"  {reason}: {examples(dropped['sample'], 3)}"
-    yield from (f"Note: {note}" for note in data_notes(data, layers))
+    measured = {name: list(frame) for name, frame in (layers | data.shown).items()}
+    unmatched = (
+        unmatched_gene_sets(enrich([], measured, data.gene_sets).coverage) if data.gene_sets else []
+    )
+    yield from (f"Note: {note}" for note in [*data_notes(data, layers), *unmatched])
     for table in data.tables:
         yield from _hints(table.text, "samples", params.batch, "patient", data.patients is not None)
 

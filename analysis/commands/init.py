@@ -306,7 +306,7 @@ def _text(name: str, body: list[str], gene_sets: list[Path]) -> str:
     lines += [
         "",
         "# Give the reason for each setting that you change; the report lists them.",
-        "# because: {integration.min_pts: ...}",
+        "# because: {seed: ...}",
     ]
     return "\n".join(lines) + "\n"
 

@@ -57,7 +57,8 @@ def run(params_path: Path, overrides: Sequence[tuple[str, Any]], options: Option
                 write_index(folder)
                 tasks = job.outcome()
                 progress.tell(
-                    f"Published {version.label}: {version.manifest['results']['verdict']}. "
+                    f"Published {version.label} of {request.params.name}: "
+                    f"{version.manifest['results']['verdict']}. "
                     f"Tasks computed: {tasks['computed']}; reused: {tasks['reused']}."
                 )
                 return version.folder / "report.html"

@@ -85,7 +85,8 @@ class Outcome(Settings):
     adjust_for: Names = setting([], "Covariates of the Cox model.")
     n_permutations: int = setting(
         99_999,
-        "Permutations for each p-value. One above 0.1 stops at 4,999.",
+        "Permutations for each p-value. One above 0.1 stops at 4,999, and past ten pairs of "
+        "clusters each pair gets fewer.",
         ge=999,
         le=10_000_000,
     )
@@ -274,6 +275,9 @@ class Params(Settings):
             if source
             else []
         )
+        # Labels under audit would only match themselves.
+        if self.clusters and not self.clusters.path and self.clusters.column not in named[-2:]:
+            named = [name for name in named if name != self.clusters.column]
         return list(dict.fromkeys(filter(None, named)))
 
     @property

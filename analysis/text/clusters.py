@@ -45,11 +45,17 @@ def how_chosen(study: Study) -> str:
         )
     if study.cells:
         return fit.description.replace(" [@leiden]", "").replace("the gap test below", "a gap")
+    own = fit.opinions[fit.method].clusters.max()
+    level = only_if(
+        own != fit.clusters.max(),
+        f" By itself it finds {count(own, 'cluster')}; the analyst asked for {fit.clusters.max()}.",
+    )
     if study.params.integration.method != "auto":
-        return "This method was chosen by the analyst. The others are second opinions."
+        return f"This method was chosen by the analyst. The others are second opinions.{level}"
     return (
         f"Of {listed(each.name for each in fit.opinions.values())}, its clusters keep the most "
-        "neighbouring samples together, beyond chance. That rule sees no annotation or outcome."
+        "neighbouring samples together, beyond chance. That rule sees no annotation or "
+        f"outcome.{level}"
     )
 
 

@@ -32,7 +32,7 @@ def overview(study: Study) -> str:
             study.params.example == "cohort",
             "This cohort is simulated, and describes no real patients.",
         ),
-        f"The analysis has {count(n, 'sample')}, with {listed(layers)}.",
+        f"The analysis has {count(n, 'sample')}, with data in {listed(layers)}.",
         only_if(
             n_lacking,
             f"{n_lacking:,} of them {inflect(n_lacking, 'lacks', 'lack')} a layer, and "
@@ -76,7 +76,7 @@ def data_notes(data: Dataset, layers: Layers | None) -> list[str]:
     for layer, groups in identical_samples(layers).items():
         notes.append(
             f"{layer}: {sum(map(len, groups)):,} samples have exactly the values of another, "
-            f"such as {examples(groups[0], 3)}. Identical samples cluster together, whatever the "
+            f"such as {examples(groups[0][:3])}. Identical samples cluster together, whatever the "
             "reason."
         )
     return notes

@@ -1,6 +1,5 @@
 """Which choices matter, and what changed between versions."""
 
-import re
 from typing import Any
 
 from analysis.phrases import closeness, count, joined, listed, only_if
@@ -17,6 +16,7 @@ _WORDS = {
     "top_features": ("how many features are used", "with the {} most variable features"),
     "n_clusters": ("the number of clusters asked for", "with {} clusters"),
 }
+_CLOSE = 0.75
 _SCALINGS = {
     "true": "with z-scores",
     "false": "with unscaled values",
@@ -58,7 +58,7 @@ def sensitivity(study: Study) -> str:
         )
     worst = next(table.sort_values("agreement", kind="stable").itertuples())
     seeds = table.seeds_low.iloc[0]
-    if table.matters.any():
+    if table.matters.any() and table.agreement.min() < _CLOSE:
         subject, tried = in_words(worst)
         outcome = (
             f"the clusters are {closeness(float(str(worst.agreement)))} these"
@@ -70,12 +70,17 @@ def sensitivity(study: Study) -> str:
             f" In all, {table.matters.sum()} of the {len(table)} choices tried matter.",
         )
         return f"The result depends most on {subject}: {tried}, {outcome}.{more}"
-    if seeds < 0.75:
+    if seeds < _CLOSE:
         return (
             "The result depends most on chance: with another seed, the clusters are "
             f"{closeness(seeds)} these."
         )
-    return f"None of the {len(table)} other choices tried changes the clusters much."
+    counts = sorted(set(table.n_clusters) - {study.clusters.max()})
+    return (
+        f"With each of the {len(table)} other choices tried, most {study.unit}s are grouped as here"
+        + only_if(counts, f", though some choices give {' or '.join(map(str, counts))} clusters")
+        + "."
+    )
 
 
 def other_methods(study: Study) -> str:
@@ -92,9 +97,9 @@ def changes(study: Study, found: Changes) -> str:
     then, now = (each.results["verdict"] for each in (found.before, found.after))
     causes = [
         f"{row.what} changed from {row.before} to {row.after}"
-        + only_if(row.because, f", because: {str(row.because).rstrip('.')}")
-        for row in found.values.itertuples()
-        if not re.match("result |The (?!reason)|Survival's|What conf|software ", str(row.what))
+        + only_if(row.because, f" (because: {str(row.because).rstrip('.')})")
+        for row in found.values[: found.n_causes].itertuples()
+        if not str(row.what).startswith("software ")
     ]
     upgraded = found.values.what.astype(str).str.startswith("software ").any()
     otherwise = "only the software changed" if upgraded else "no setting or input changed"

@@ -46,13 +46,13 @@ def markers(study: Study) -> str:
         for cluster, text in leading.items()
     ]
     bare = [cluster for cluster in study.names if cluster not in leading]
-    more = only_if(len(parts) > 5, "; and so on")
+    more = only_if(len(parts) > 6, "; and so on")
     return joined(
         only_if(
             parts and study.audit.verdict == "not supported",
             "Any division of any data has markers, so these are no evidence for it.",
         ),
-        only_if(parts, f"{sentence('; '.join(parts[:5]))}{more}."),
+        only_if(parts, f"{sentence('; '.join(parts[:6]))}{more}."),
         only_if(bare, f"No feature stands out in {clusters_called(bare, study.names)}."),
     )
 

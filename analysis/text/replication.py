@@ -67,6 +67,11 @@ def details(study: Study, name: str) -> str:
     found = (study.validation or {})[name]
     n_both, n_unlike = len(found.in_both), int((found.assignments.cluster == 0).sum())
     return joined(
+        only_if(
+            len(found.pairs) and found.pairs.separated.all(),
+            "Here too a gap parts all neighbouring clusters, so the in-group proportion is not "
+            "needed.",
+        ),
         f"Clustered afresh, this cohort gives groups that are {closeness(found.ari)} the assigned "
         f"ones (ARI {found.ari:.2f}).",
         only_if(

@@ -1,5 +1,8 @@
 """The verdict in words: whether to believe the clusters, and why."""
 
+import pandas as pd
+
+from analysis.methods.audit.gap import DEEP
 from analysis.params.settings import ALPHA
 from analysis.phrases import (
     clusters_called,
@@ -13,6 +16,7 @@ from analysis.phrases import (
 )
 from analysis.study.study import Study
 
+_NEARLY = 0.6
 _REMEDIES = {
     "batch": "Correct for the batch, or study one batch at a time.",
     "loading": "Normalise that layer, or leave out the samples with too little material.",
@@ -55,8 +59,10 @@ def reasons(study: Study) -> str:
     return joined(
         _supported(study),
         confounding(study),
+        _near_batch(study),
         _overlap(study),
         _merges(study),
+        _hinted_gaps(study),
         _unstable(study),
         only_if(
             audit.borderline,
@@ -103,7 +109,7 @@ def confounding(study: Study) -> str:
     return joined(
         f"{sentence(clusters_called(accused, study.names))} {inflect(len(accused), 'is', 'are')} "
         f"confounded: {inflect(len(accused), 'it', 'they')} can be explained by "
-        f"{listed(guilty.cause, 3)}.",
+        f"{listed(guilty.cause, 5)}.",
         *dict.fromkeys(_REMEDIES[kind] for kind in guilty.kind[:2]),
     )
 
@@ -113,13 +119,41 @@ def _overlap(study: Study) -> str:
     if pairs.empty or study.audit.verdict == "not supported":
         return only_if(
             study.audit.continuum,
-            f"The {study.unit}s vary along a continuum, and no gap divides it.",
+            f"The {study.unit}s vary along a continuum, and no clear gap divides it.",
         )
     members = sorted({*pairs.cluster_a, *pairs.cluster_b})
+    who = sentence(clusters_called(members, study.names))
+    if any(len(set(group) & set(members)) > 1 for group in study.audit.merges):
+        who = f"Taken in pairs ({_pairs(study, pairs, '; ')}), the clusters"
     return (
-        f"{sentence(clusters_called(members, study.names))} are reproducible, and more than "
-        "slices of one plain cloud, but they overlap: they may be "
-        f"{'two ends' if len(members) == 2 else 'parts'} of a continuum."
+        f"{who} are reproducible, and more than slices of one plain cloud, but no clear gap parts "
+        f"them: they may be {'two ends' if len(members) == 2 else 'parts'} of a continuum."
+    )
+
+
+def _pairs(study: Study, pairs: pd.DataFrame, between: str) -> str:
+    named = zip(pairs.cluster_a.map(study.names), pairs.cluster_b.map(study.names), strict=True)
+    return between.join([f"{a} and {b}" for a, b in named][:4]) + only_if(
+        len(pairs) > 4, ", among others"
+    )
+
+
+def _hinted_gaps(study: Study) -> str:
+    pairs = study.audit.pairs
+    hinted = pairs[(pairs.gap_ratio <= DEEP) & pairs.verdict.isin(["overlapping", "not distinct"])]
+    return only_if(
+        len(hinted),
+        f"There may be a gap between {_pairs(study, hinted, ', and between ')}, but there are too "
+        "few "
+        f"{study.unit}s to show it.",
+    )
+
+
+def _near_batch(study: Study) -> str:
+    batch = study.audit.causes.query("kind == 'batch' and explains == ''")
+    return only_if(
+        (batch.strength >= _NEARLY).any(),
+        "The batch goes a long way towards telling some clusters apart, so be wary.",
     )
 
 
@@ -150,7 +184,7 @@ def _unstable(study: Study) -> str:
         )
     return (
         f"{sentence(clusters_called(weak, study.names))} {inflect(len(weak), 'was', 'were')} not "
-        f"always {_found_again(study)}."
+        f"always {_found_again(study)}, so treat {inflect(len(weak), 'it', 'them')} as provisional."
     )
 
 
@@ -187,6 +221,7 @@ def other_causes(study: Study) -> str:
     )
     return joined(
         confounding(study) or "None of these explains any pair of clusters.",
+        _near_batch(study),
         only_if(study.params.batch is None, "No batch was declared, so none was checked."),
         only_if(patients.nunique() < len(patients), repeats),
     )

@@ -20,6 +20,12 @@ _METHODS = {"gaudi": "GAUDI", "snf": "SNF", "leiden": "Leiden", "given": "suppli
 _WORDS = {
     "title": "Title",
     "integration.method": "Method",
+    "integration.n_clusters": "The number of clusters asked for",
+    "cluster_names": "The clusters' names",
+    "cluster_names.*": "The name of cluster {}",
+    "notes.*": "The note on {}",
+    "result validation": "Validation",
+    "result validation.*": "The result in {}",
     "result method": "The chosen method",
     "result verdict": "The verdict",
     "result n_samples": "The number of samples",
@@ -46,11 +52,15 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class Changes:
-    """`agreement` is the ARI on the samples in both versions; NaN if there are none."""
+    """`agreement` is the ARI on the samples in both versions; NaN if there are none.
+
+    The first `n_causes` rows of `values` are what was changed, and the rest its effects.
+    """
 
     before: Snapshot
     after: Snapshot
     values: pd.DataFrame
+    n_causes: int
     moved: pd.DataFrame
     matching: dict[int, int]
     agreement: float
@@ -127,8 +137,7 @@ def compare(before: Snapshot, after: Snapshot) -> Changes:
     ]
     reasons = after.params.get("because") or {}
     values = [
-        (_WORDS.get(key, key), *_worded(key, old, new), reasons.get(key, ""))
-        for key, old, new in causes
+        (_subject(key), *_worded(key, old, new), reasons.get(key, "")) for key, old, new in causes
     ]
     explained = {key for key, *_ in causes}
     values += [
@@ -136,8 +145,9 @@ def compare(before: Snapshot, after: Snapshot) -> Changes:
         for key, old, new in _differences("", before.params.get("because") or {}, reasons)
         if key not in explained
     ]
+    n_causes = len(values)
     values += [
-        (_WORDS.get(key, key), *_worded(key, old, new), "")
+        (_subject(key), *_worded(key, old, new), "")
         for key, old, new in _differences(
             "result ", *(_rounded(s.results) for s in (before, after))
         )
@@ -152,6 +162,7 @@ def compare(before: Snapshot, after: Snapshot) -> Changes:
         before,
         after,
         pd.DataFrame(values, columns=["what", "before", "after", "because"]),
+        n_causes,
         pd.DataFrame({"before": old[moved], "after": new[moved]}).reset_index(names="sample"),
         matching,
         adjusted_rand(old.to_numpy(), new.to_numpy()) if len(old) else float("nan"),
@@ -168,6 +179,11 @@ def _as_asked(params: Mapping[str, Any]) -> dict[str, Any]:
     for key in document.pop(CHOSEN, None) or {}:
         assign(document, key, "auto")
     return document
+
+
+def _subject(key: str) -> str:
+    group, _, member = key.partition(".")
+    return _WORDS.get(key) or _WORDS.get(f"{group}.*", "").format(member) or key
 
 
 def _worded(key: str, *values: str) -> list[str]:

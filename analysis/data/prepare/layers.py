@@ -249,7 +249,8 @@ def _few_shared(frames: Mapping[str, pd.DataFrame], finding: str) -> str:
     if len(frames) > 1:
         lines.append(
             "If those are features, set the layer's `samples_in`. If the ids are in another "
-            "column, set its `id_column`. Otherwise rename the samples, or leave a layer out. "
+            "column, set its `id_column`. A second cohort goes under `validation`. "
+            "Otherwise rename the samples, or leave a layer out. "
             "Other spellings are matched only one to one, and never across TCGA sample types."
         )
     return "\n".join(lines)

@@ -95,6 +95,12 @@ def cluster_quality(
     return medians.assign(own_genes=own, flag=flags).reset_index(names="cluster")
 
 
+def checked(table: pd.DataFrame) -> list[str]:
+    """List the flags that could be raised: a file may name no mitochondrial gene."""
+    measures = table[["depth", "mitochondrial", "doublet_score"]].notna().any()
+    return [flag for flag, known in zip(_MARGINS, measures, strict=True) if known]
+
+
 def cluster_donors(donors: pd.Series, labels: np.ndarray) -> pd.DataFrame:
     """Count the donors that give a cluster three cells or more, and name the main one."""
     counts = pd.crosstab(labels, donors.to_numpy()).drop(index=NOISE, errors="ignore")

@@ -18,6 +18,8 @@ MIN_EFFECT = 0.8
 MOST = 100
 HEAT_MAP_SAMPLES = 600
 _HEAT_MAP_ROWS = 40
+# A layer says nothing about a cluster of which a smaller share has it.
+_FEWEST_MEASURED = 0.25
 
 
 class Measured(NamedTuple):
@@ -65,6 +67,8 @@ def rank_markers(layers: Mapping[str, Measured], labels: np.ndarray) -> Markers:
                 others = (sizes[1:] @ shares[1:] - sizes[cluster] * shares[cluster]) / (
                     sizes[1:].sum() - sizes[cluster]
                 )
+            if (own == cluster).sum() < _FEWEST_MEASURED * sizes[cluster]:
+                continue
             best = {}
             for direction, signed in (("up", effect), ("down", -effect)):
                 order = np.argsort(-signed.round(6), kind="stable")[:MOST]

@@ -51,7 +51,13 @@ def compare_survival(
         statistic = logrank(time, event, labels)
         p_value = permutation_p(time, event, labels, n_permutations, seed)
         items = [(time[r], event[r], labels[r]) for r in (np.isin(labels, pair) for pair in pairs)]
-        tested = run_tasks("Pairwise survival", _test_pair, items, n_permutations, seed)
+        tested = run_tasks(
+            "Pairwise survival",
+            _test_pair,
+            items,
+            pair_permutations(n_permutations, len(pairs)),
+            seed,
+        )
     table = pd.DataFrame(
         [(*pair, *result) for pair, result in zip(pairs, tested, strict=True)],
         columns=["cluster_a", "cluster_b", "chi_square", "p_chi_square", "p"],
@@ -70,6 +76,11 @@ def compare_survival(
         sweep_p,
         n_permutations,
     )
+
+
+def pair_permutations(n_permutations: int, n_pairs: int) -> int:
+    """Many pairs share the work of ten, but keep enough for one to pass the correction alone."""
+    return min(n_permutations, max(10 * n_permutations // max(n_pairs, 1), 50 * n_pairs))
 
 
 def benjamini_hochberg(p_values: np.ndarray) -> np.ndarray:

@@ -6,16 +6,18 @@ import pandas as pd
 import analysis
 from analysis.compute.tasks import run_tasks
 from analysis.data.examples import simulated_cohort
+from analysis.methods.audit.null import rotate
 from benchmarks import simulate
 from benchmarks.common import ari_with, benchmark, cohort, raw_layers, subtypes
 from benchmarks.verdicts import cohorts
 
 
-def _with_holes(name: str) -> float:
+def _with_holes(case: tuple[str, int]) -> float:
+    name, draw = case
     raw, samples = raw_layers(name), cohort(name)[1].index
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(draw)
     lacks = pd.Series(random.integers(len(raw), size=len(samples)), samples)
-    lacks = lacks.sample(frac=0.3, random_state=0)
+    lacks = lacks.sample(frac=0.3, random_state=draw)
     layers = analysis.prepare(
         {
             layer: frame.drop(lacks.index[lacks == at], errors="ignore")
@@ -29,8 +31,12 @@ def _with_holes(name: str) -> float:
 def missing_layers() -> pd.DataFrame:
     names = list(benchmark().index[benchmark().str.contains(" ")])
     whole = cohorts().set_index("Cohort").ARI[names].mean()
-    row = len(names), whole, float(np.mean(run_tasks("", _with_holes, names)))
-    return pd.DataFrame([row], columns=["Cohorts", "ARI, complete", "ARI, 30% lack a layer"])
+    draws = [np.mean(run_tasks("", _with_holes, [(name, d) for name in names])) for d in range(3)]
+    row = len(names), f"{whole:.3f}", f"{np.mean(draws):.3f}", ", ".join(f"{d:.3f}" for d in draws)
+    return pd.DataFrame(
+        [row],
+        columns=["Cohorts", "ARI, complete", "ARI, 30% lack a layer", "In each of three draws"],
+    )
 
 
 def assigned() -> pd.DataFrame:
@@ -44,6 +50,12 @@ def assigned() -> pd.DataFrame:
         right = [(each["name"] == subtypes(other)[each.index]).mean() for each in found]
         rows.append((other, len(subtypes(other)), *right))
     return pd.DataFrame(rows, columns=["Cohort", "Samples", "Right, one by one", "Right, centred"])
+
+
+def _smeared(layers: dict[str, pd.DataFrame], seed: int) -> dict[str, pd.DataFrame]:
+    """Keep the means and covariances, and remove the groups."""
+    rotated = rotate([frame.to_numpy() for frame in layers.values()], seed)
+    return {name: pd.DataFrame(own) for name, own in zip(layers, rotated, strict=True)}
 
 
 def _slices(seed: int) -> str:
@@ -64,6 +76,7 @@ def _replication(case: tuple[str, int]) -> str:
     both = simulate.clustered(seed, n=200, shift=0.5, n_factors=seed % 3)[0]
     second = {
         "The same clusters": {name: frame[120:] for name, frame in both.items()},
+        "Gradients along the same markers": _smeared({n: f[120:] for n, f in both.items()}, seed),
         "Other clusters": simulate.clustered(seed + 1000, n=80, shift=0.5, n_factors=seed % 3)[0],
         "No clusters": simulate.unclustered(simulate.GAUSSIAN[seed % 3], seed + 1000, 80),
     }[kind]
@@ -74,7 +87,13 @@ def _replication(case: tuple[str, int]) -> str:
 
 def replication() -> pd.DataFrame:
     rows = []
-    for kind in ("The same clusters", "Other clusters", "No clusters", "One of three cut in two"):
+    for kind in (
+        "The same clusters",
+        "Gradients along the same markers",
+        "Other clusters",
+        "No clusters",
+        "One of three cut in two",
+    ):
         found = run_tasks("", _replication, [(kind, seed) for seed in range(20)])
         rows.append((kind, 20, found.count("replicated"), found.count("partly replicated")))
     return pd.DataFrame(rows, columns=["Second cohort", "Sets", "Replicated", "Partly"])

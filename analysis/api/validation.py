@@ -131,13 +131,16 @@ def validate(
         {name: frame[~in_both] for name, frame in part.items()} for part in (values, frames)
     )
     assigned = classifier.clusters(values, centre=centre)
-    labels = assigned.cluster.to_numpy()
     signatures = {
         name: replace(classifier.layers[name], least_fit=-1, least_lean=-1) for name in values
     }
+    # The tests keep the samples that fit none. Many lie between clusters, and would leave a gap.
+    nearest = classify.assign(signatures, values, centre=centre).cluster
+    labels = nearest.to_numpy()
     shared = signatures, labels, centre, fit.seed
     [table] = run_tasks("Replication", replication.evidence, [values], *shared)
-    pairs = _gaps(layer_scores(frames), assigned.cluster)
+    table.insert(1, "n", assigned.cluster.value_counts().reindex(table.cluster, fill_value=0).array)
+    pairs = _gaps(layer_scores(frames), nearest)
     # Where a pair is densest in the middle, it is one cloud whatever a test says.
     unclear = pairs[~pairs.separated & (pairs.gap_ratio <= 1)]
     tested = list(zip(unclear.cluster_a, unclear.cluster_b, strict=True))
@@ -146,8 +149,7 @@ def validate(
         unclear.index,
         float,
     )
-    # A pair with too few samples to test says nothing against its other cluster.
-    pairs["distinct"] = pairs.separated | (pairs.igp_p <= ALPHA) | pairs.gap_ratio.isna()
+    pairs["distinct"] = pairs.separated | (pairs.igp_p <= ALPHA)
     by_cluster = pairs.melt(["gap_ratio", "separated"], ["cluster_a", "cluster_b"]).groupby("value")
     table["largest_gap_ratio"] = table.cluster.map(by_cluster.gap_ratio.max()).astype(float)
     table["separated"] = table.cluster.map(by_cluster.separated.all()).eq(True)
@@ -168,17 +170,24 @@ def validate(
         if table.replicated.any()
         else "not replicated"
     )
-    ari = shared_ari(assigned.cluster[labels != NOISE], afresh)
+    ari = shared_ari(assigned.cluster[assigned.cluster != NOISE], afresh)
     return Validation(verdict, table, pairs, assigned, ari, list(samples[in_both]))
 
 
 def _gaps(matrices: list[np.ndarray], clusters: pd.Series) -> pd.DataFrame:
-    """The labels were not fitted to this cohort, so a shallow gap is evidence too."""
+    """Test the pairs that have enough samples.
+
+    The labels were not fitted to this cohort, so a shallow gap is evidence too.
+    """
     labels, brief = clusters.to_numpy(), leading(matrices)
     patients = patients_of(matrices, clusters.index, None)
     gaps = measure_gaps(brief, labels, patients, neighbouring_pairs(brief, labels))
     return pd.DataFrame(
-        [(*pair, gap.ratio, gap.p, gap.p <= LEVEL) for pair, gap in gaps.items()],
+        [
+            (*pair, gap.ratio, gap.p, gap.p <= LEVEL)
+            for pair, gap in gaps.items()
+            if len(gap.positions)
+        ],
         columns=["cluster_a", "cluster_b", "gap_ratio", "p_gap", "separated"],
     ).astype({"separated": bool, "gap_ratio": float})
 

@@ -77,7 +77,7 @@ def level_colours(annotations: pd.DataFrame) -> dict[str, Key]:
             continue
         levels = natsorted(values.value_counts().sort_index().nlargest(MOST_LEVELS).index)
         if ordered := in_order(levels):
-            shades = colormaps[_RAMPS[n_ramps % len(_RAMPS)]](np.linspace(0.25, 0.95, len(ordered)))
+            shades = colormaps[_RAMPS[n_ramps % len(_RAMPS)]](np.linspace(0.35, 1, len(ordered)))
             keys[str(name)], n_ramps = (
                 dict(zip(ordered, map(to_hex, shades), strict=True)),
                 n_ramps + 1,

@@ -135,9 +135,10 @@ def _box(classes: str, text: str) -> str:
 def _figure(block: Block, web: bool) -> str:
     label, stem, caption = f"Figure S{block['number']}.", figure_stem(block), block["caption"]
     if not web:
-        return (
+        return _typst_block(
+            "breakable: false",
             f"![**{label}** "
-            f"{as_markdown(caption)}](figures/{stem}.png){{width={block['inches'] * 0.88:.1f}in}}"
+            f"{as_markdown(caption)}](figures/{stem}.png){{width={block['inches'] * 0.88:.1f}in}}",
         )
     file = stem + block.get("ending", ".svg")
     return _raw(

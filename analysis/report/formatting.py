@@ -20,7 +20,18 @@ _HEADINGS = {
     "cluster_b": "and cluster",
     "name_a": "name",
     "name_b": "name",
+    "chi_square": "χ²",
+    "p_chi_square": "p by χ²",
+    "median_low": "from",
+    "median_high": "to",
+    "seeds_low": "worst other seed",
+    "seeds_high": "best other seed",
+    "stand_ins": "stand-ins",
+    "min_cluster_stability": "weakest cluster",
+    "median_cluster_stability": "median cluster",
 }
+# The least that 9,999 simulated tables, or 99,999 permutations, can give.
+_FLOORS = (1e-4, 1e-5)
 _WORDS = {"ari": "ARI", "sd": "SD", "se": "SE", "fdr": "FDR", "jaccard": "Jaccard", "igp": "IGP"}
 
 
@@ -49,9 +60,11 @@ def format_column(values: pd.Series) -> list[str]:
         if column in ("jaccard_mean", "min_cluster_stability"):
             return f"{value:.3f}"  # two digits can round across the edge of a band
         if is_p:
-            return p_digits(value)
+            return "≤ " * (value in _FLOORS) + p_digits(value)
         if column == "resolution" or (
-            0 < abs(value) < 0.005 and column not in ("confidence", "effect", "ari")
+            0 < abs(value) < 0.005
+            and column not in ("confidence", "effect")
+            and not column.startswith("ari")
         ):
             return f"{value:.2g}" if column != "resolution" else f"{value:g}"
         return f"{value:.0f}" if abs(value) >= 100 else f"{round(value, 2) + 0:.2f}"

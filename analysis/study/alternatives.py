@@ -128,6 +128,7 @@ def _cells(points: np.ndarray, trial: tuple[Leiden, int]) -> np.ndarray:
 def _row(study: Study, key: str, value: Any) -> tuple[str, str, str]:
     used = {name: own for name, own, _ in walk(study.params)}
     used |= {name: choice.value for name, choice in chosen_values(study).items()}
+    used |= study.clustering.chosen
     used["leiden.n_components"] = study.params.leiden.n_components or "all"
     keys = (
         [key.replace("*", layer) for layer in sorted(study.params.clustered)]

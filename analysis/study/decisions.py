@@ -154,7 +154,9 @@ def _describe(key: str, value: Any, field: Any, used: Any, rule: str, params: Pa
     departs = published not in (..., value, used)
     # Naming a column or a file describes the study; it overrides nothing.
     overrides = source == "user" and not field.is_required() and field.default not in _UNSET
-    overrides &= not (name == "method" and params.integration.min_pts != "auto")
+    overrides &= name != "cluster" and not (
+        name == "method" and params.integration.min_pts != "auto"
+    )
     return Decision(
         key,
         "" if name == "path" else spell(used),

@@ -53,7 +53,8 @@ def how_chosen(study: Study) -> str:
     if study.params.integration.method != "auto":
         return f"This method was chosen by the analyst. The others are second opinions.{level}"
     return (
-        f"Of {listed(each.name for each in fit.opinions.values())}, its clusters keep the most "
+        f"Of {listed(each.name for each in fit.opinions.values())}, {fit.name} gives the clusters "
+        "that keep the most "
         "neighbouring samples together, beyond chance. That rule sees no annotation or "
         f"outcome.{level}"
     )
@@ -144,7 +145,7 @@ def seeds(fit: GaudiFit) -> str:
     return joined(
         only_if(
             fit.settings.n_seeds > 1,
-            f"Two of its {fit.settings.n_seeds} runs agree, on average, at an ARI of "
+            f"On average, any two of its {fit.settings.n_seeds} runs agree at an ARI of "
             f"{fit.sweep.seed_agreement[fit.sweep.chosen].item():.2f}. Of the "
             f"{len(fit.clusters):,} samples, {(fit.confidence >= 0.8).sum():,} stay with their "
             "cluster in at least 80% of the runs.",

@@ -67,7 +67,8 @@ def sensitivity(study: Study) -> str:
         )
         more = only_if(
             table.matters.sum() > 1,
-            f" In all, {table.matters.sum()} of the {len(table)} choices tried matter.",
+            f" Of the {len(table)} choices tried, {table.matters.sum()} change the clusters more "
+            "than another seed does.",
         )
         return f"The result depends most on {subject}: {tried}, {outcome}.{more}"
     if seeds < _CLOSE:

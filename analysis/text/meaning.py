@@ -24,13 +24,22 @@ _SLIGHT = 0.2
 def _leading_markers(study: Study, most: int) -> dict[int, str]:
     if study.markers is None:
         return {}
-    table = study.markers.table.assign(size=lambda t: t.effect.abs()).sort_values(
-        "size", ascending=False, kind="stable"
+    table = study.markers.table
+    # Of cells, a gene that few others express says more than one that all do.
+    sizes = table.share_in - table.share_out if "share_in" in table else table.effect
+    table = table.loc[sizes.abs().sort_values(ascending=False, kind="stable").index]
+    # A gene can be a feature of several layers.
+    shared = pd.Index([f for names in study.markers.measured.values() for f in names])
+    features = table.feature.astype(str)
+    table = table.assign(
+        feature=features.mask(
+            features.isin(shared[shared.duplicated()]), features + " (" + table.layer + ")"
+        )
     )
     found = {}
     for cluster, rows in table.groupby("cluster"):
         raised = rows[rows.direction == "up"]
-        names = (raised if len(raised) else rows).feature.astype(str).drop_duplicates()[:most]
+        names = (raised if len(raised) else rows).feature[:most]
         found[int(str(cluster))] = f"{'high' if len(raised) else 'low'} {', '.join(names)}"
     return found
 
@@ -50,7 +59,7 @@ def markers(study: Study) -> str:
     return joined(
         only_if(
             parts and study.audit.verdict == "not supported",
-            "Any division of any data has markers, so these are no evidence for it.",
+            "Markers do not show that clusters are real: any division has some.",
         ),
         only_if(parts, f"{sentence('; '.join(parts[:6]))}{more}."),
         only_if(bare, f"No feature stands out in {clusters_called(bare, study.names)}."),
@@ -102,7 +111,7 @@ def associations(found: Associations | None) -> str:
     linked = tests[tests.p_adjusted <= ALPHA]
     slight, linked = linked[linked.effect < _SLIGHT], linked[linked.effect >= _SLIGHT]
     close, rest = linked[linked.ari >= 0.7], linked[~(linked.ari >= 0.7)]
-    unlinked = listed(tests.variable[tests.p_adjusted > ALPHA], 5)
+    unlinked = listed(tests.variable[tests.p_adjusted > ALPHA], 5, "or")
     return joined(
         only_if(len(close), f"The clusters closely match {listed(close.variable, 4)}."),
         only_if(

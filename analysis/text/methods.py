@@ -17,6 +17,18 @@ from analysis.params.settings import ALPHA, STABLE
 from analysis.phrases import count, listed, only_if
 from analysis.study.study import Study
 
+_CAUSES = {
+    "batch": "the batch",
+    "donor": "the donor",
+    "sex": "sex",
+    "layer": "which layers a sample had",
+    "loading": "each layer's depth or loading",
+    "missing": "its share of missing values",
+    "outliers": "outliers",
+    "repeats": "repeated samples",
+    "quality": "the cells' quality",
+}
+
 
 def methods_text(study: Study) -> list[str]:
     """Return the paragraphs, in which `[@key]` cites a paper."""
@@ -59,12 +71,12 @@ def _layers(study: Study) -> Iterator[str]:
         )
     if left_out := study.params.left_out:
         yield f"Data in {listed(left_out, len(left_out))} was left out."
+    treated: dict[str, list[str]] = {}
     for name, steps in layers.steps.groupby("layer"):
-        done = (
-            "; ".join(steps.step[1:]).replace("ComBat", "ComBat [@combat]")
-            or "the values were used as they were"
-        )
-        yield f"In {name} ({count(steps.features.iloc[0], 'feature')}), {done}."
+        done = "; ".join(steps.step[1:]).replace("ComBat", "ComBat [@combat]")
+        treated.setdefault(done, []).append(f"{name} ({count(steps.features.iloc[0], 'feature')})")
+    for done, names in treated.items():
+        yield f"In {listed(names, len(names))}, {done or 'the values were used as they were'}."
     if shown := study.data.shown:
         yield f"Data in {listed(shown)} was compared between the clusters, and did not shape them."
 
@@ -127,7 +139,8 @@ def _nulls_and_causes(study: Study) -> Iterator[str]:
             f"(p ≤ {ALPHA}), the pair by {EXCESS} or more. Any other pair was not distinct."
         )
     yield (
-        f"Each pair was checked against {listed(audit.causes.cause, 12)}, and called confounded "
+        "Each pair was checked against "
+        f"{listed(dict.fromkeys(audit.causes.kind.map(_CAUSES)), 12)}, and called confounded "
         "if one of these all but told the two apart (rank-biserial correlation or Cramér's V of "
         f"{EXPLAINS} or more) or made up most of a cluster. A cluster was supported if it was "
         "stable, separated from all its neighbours, and not confounded."

@@ -139,8 +139,16 @@ def _pairs(study: Study, pairs: pd.DataFrame, between: str) -> str:
 
 
 def _hinted_gaps(study: Study) -> str:
-    pairs = study.audit.pairs
-    hinted = pairs[(pairs.gap_ratio <= DEEP) & pairs.verdict.isin(["overlapping", "not distinct"])]
+    """Among slices of noise, some pair has a low ratio by chance, so it takes more than that."""
+    audit = study.audit
+    stable, pairs = audit.clusters.cluster[audit.clusters.stable], audit.pairs
+    hinted = pairs[
+        (pairs.gap_ratio <= DEEP)
+        & pairs.verdict.isin(["overlapping", "not distinct"])
+        & pairs.cluster_a.isin(stable)
+        & pairs.cluster_b.isin(stable)
+        & (audit.null is not None and audit.null.p_value <= ALPHA)
+    ]
     return only_if(
         len(hinted),
         f"There may be a gap between {_pairs(study, hinted, ', and between ')}, but there are too "
@@ -220,7 +228,7 @@ def other_causes(study: Study) -> str:
         "as found from near-identical values. A patient's samples stayed together in every test."
     )
     return joined(
-        confounding(study) or "None of these explains any pair of clusters.",
+        confounding(study) or "None of the causes in the table explains any pair of clusters.",
         _near_batch(study),
         only_if(study.params.batch is None, "No batch was declared, so none was checked."),
         only_if(patients.nunique() < len(patients), repeats),

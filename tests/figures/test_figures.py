@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 
 from analysis.figures.annotations import plot_annotations, plot_composition
+from analysis.figures.colours import level_colours
 from analysis.figures.embedding import plot_clusters_and_scores
 from analysis.figures.stability import plot_stability
-from analysis.figures.style import GREY, cluster_colour, short
+from analysis.figures.style import GREY, cluster_colour, distinct_shorts, short
 from analysis.figures.survival import plot_kaplan_meier
 from analysis.methods.stability import Draw, score_draws
 from analysis.methods.survival.compare import _kaplan_meier
@@ -51,3 +52,10 @@ def test_axes_keep_their_room_with_many_clusters_and_long_names(k):
         plot.savefig(io.BytesIO(), format="png", dpi=50)
         assert (plot.axes[0].get_position().size * plot.get_size_inches() > [1.6, 0.6]).all()
         assert plot.get_tightbbox().width <= plot.get_figwidth()
+
+
+def test_a_keys_names_stay_apart_and_numbers_sort_as_numbers():
+    names = [f"steroid-phenotype-{level}+proliferation" for level in ("high", "low")]
+    assert len(set(distinct_shorts(names, 20))) == 2
+    key = level_colours(pd.DataFrame({"batch": ["10", "2", "1"]}))["batch"]
+    assert list(key) == ["1", "2", "10"]

@@ -35,6 +35,13 @@ def test_harmony_mixes_treated_and_untreated_cells(data):
     assert ari_with(prepared.obs.truth, fit.clusters) > 0.6
 
 
+def test_pbmcs_keep_their_small_types_and_are_not_cut_to_three(data):
+    prepared = analysis.prepare_cells(cells("pbmc3k"), use_rep="counts")
+    clusters = analysis.cluster(prepared, n_null=0, n_boot=6, resolutions=[1.6]).clusters
+    assert 6 <= clusters.max() <= 11
+    assert clusters.value_counts().min() < 30  # platelets
+
+
 def test_a_trajectory_is_one_continuum():
     fit, audit = judged(cell_counts("trajectory", 100))
     assert (fit.clusters.max(), audit.continuum) == (1, True)

@@ -71,3 +71,10 @@ def test_ties_at_zero_and_shuffled_names_give_no_hits():
     assert not any(
         hits(np.random.default_rng(seed).permutation(GENES), range(100, 112)) for seed in range(5)
     )
+
+
+def test_a_layer_that_few_of_a_cluster_have_gives_it_no_markers():
+    values = np.random.default_rng(0).normal(size=(95, 3)) + 3 * (LABELS[:, None] == [1, 2, 3])
+    values[3:30] = np.nan
+    table = rank_markers({"a": Measured(values, pd.Index(list("xyz")))}, LABELS).table
+    assert set(table.cluster) == {2, 3}

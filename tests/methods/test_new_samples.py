@@ -7,8 +7,9 @@ import pytest
 import analysis
 from analysis.api.classifier import Classifier
 from analysis.data.examples import simulated_cohort
+from analysis.methods.audit.null import rotate
 from benchmarks.common import ari_with, cohort, raw_layers, subtypes
-from benchmarks.simulate import unclustered
+from benchmarks.simulate import clustered, unclustered
 from tests.helpers import three_groups
 
 pytestmark = pytest.mark.xdist_group("new samples")
@@ -93,6 +94,16 @@ def test_two_slices_of_one_cluster_do_not_replicate():
     fit = analysis.cluster(layers, labels=truth.mask(fast & (truth == "A"), "A2"), n_seeds=1)
     table = analysis.validate(layers, fit, raw[1]).clusters
     assert set(table.cluster[table.replicated].map(fit.names)) == {"B", "C"}
+
+
+def test_a_gradient_along_the_same_markers_does_not_replicate():
+    raw, _ = clustered(0, n=400, k=2, shift=0.8, widths=(200,))
+    layers = analysis.prepare({"rna": raw["layer0"][:100]})
+    [smeared] = rotate([raw["layer0"][100:].to_numpy()], 0)
+    cohort = {"rna": pd.DataFrame(smeared).rename("new{}".format)}
+    found = analysis.validate(layers, analysis.fused_leiden(layers), cohort)
+    assert (found.assignments.cluster == 0).sum() > 20  # the middle, which must leave no gap
+    assert (found.verdict, found.clusters.markers_agree.min() > 0.9) == ("not replicated", True)
 
 
 def test_a_lone_patients_values_cannot_be_worked_out_from_the_classifier():

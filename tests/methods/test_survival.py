@@ -29,6 +29,16 @@ def test_small_clusters_keep_the_level_where_chi_square_does_not(unequal_follow_
     assert np.mean([logrank(*case).p_value <= 0.05 for case in cases]) > 0.085
 
 
+def test_only_a_plainly_large_p_stops_early():
+    found = [
+        permutation_p(*patients(hazards).to_numpy().T[:2], np.repeat([1, 2], 40), 19_999, 0)
+        for hazards in ([1, 1.1], [1, 8])
+    ]
+    assert found[0] > 0.1
+    assert found[0] * 5_000 == pytest.approx(round(found[0] * 5_000))
+    assert found[1] == 1 / 20_000
+
+
 def test_permutations_keep_each_groups_follow_up():
     ranks, groups = np.array([1, 2, 3, 3, 4, 6, 8, 9]), np.repeat([1, 2], 4)
     events = np.array([1, 1, 0, 0, 1, 1, 1, 0], bool)

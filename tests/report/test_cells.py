@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analysis.versions.folders import open_version
+from analysis.versions.folders import next_number, open_version, publish
 from tests.helpers import ROOT, cli, counts, results
 
 STORED = ROOT / "tests/fixtures/format-1"
@@ -79,6 +79,12 @@ def test_a_stored_version_of_format_2_still_opens_and_assigns():
     assert cli("diff", folder / "v1", folder / "v1").out == "No differences.\n"
     assigned = pd.read_csv(io.StringIO(cli("assign", folder / "v1", f"rna={folder}/rna.csv").out))
     assert assigned.cluster.equals(pd.read_csv(folder / "v1/tables/clusters.csv").cluster)
+
+
+def test_the_number_of_a_version_that_was_moved_away_is_not_given_again(tmp_path):
+    (tmp_path / "draft").mkdir()
+    shutil.rmtree(publish(tmp_path / "draft", {"version": next_number(tmp_path)}, tmp_path).folder)
+    assert next_number(tmp_path) == 2
 
 
 def test_a_later_format_is_refused_by_name(tmp_path):

@@ -17,7 +17,7 @@ def test_the_cohorts_planted_answers_are_found_and_its_decoys_are_not():
     assert list(study.names.values()) == ["A", "B", "C"]
     assert study.audit.verdict == "supported"
     linked = study.associations.tests.query("p_adjusted <= 0.05").variable
-    assert {"subtype"} <= set(linked) <= {"subtype", "stage"}
+    assert set(linked) <= {"stage"}  # and not the audited labels, which would match themselves
     assert (study.survival.pairs.p_adjusted <= 0.05).tolist() == [False, True, True]
     assert study.cox.terms.low[2] < 3.5 < study.cox.terms.high[2]
     raised = study.markers.table.query("direction == 'up' and layer != 'mutations'")
@@ -131,6 +131,15 @@ def test_init_then_check_on_plain_files(tmp_path, monkeypatch):
         "The job: roughly 1 minute",
     ):
         assert expected in said
+
+
+def test_check_names_gene_sets_that_match_nothing_and_only_complete_samples(tmp_path):
+    layers, _ = three_groups()
+    (tmp_path / "sets.gmt").write_text("one\t\tTP53\tMYC\tEGFR\tKRAS\tPTEN\n")
+    path = write_study(tmp_path, layers | {"rna": layers["rna"][2:]}, gene_sets="sets.gmt")
+    said = cli("check", path).out
+    assert "No set in sets.gmt has five members" in said
+    assert "43 samples, such as 's002'" in said
 
 
 def test_check_tells_all_problems_at_once(tmp_path):

@@ -244,10 +244,13 @@ def _from_expression(
             f"{len(genes)} genes occur in 3 of them. It takes {limits.MIN_SAMPLES} cells and 3 "
             "genes. Lower `cells.min_genes`, or use a file with more cells."
         )
-    steps = [
-        f"the {len(kept):,} of {n_cells:,} cells with {used.min_genes} or more genes were kept, "
-        f"and the {len(genes):,} of {n_genes:,} genes found in at least 3 of them"
-    ]
+    steps = []
+    if len(kept) < n_cells:
+        steps.append(
+            f"of {n_cells:,} cells, the {len(kept):,} with {used.min_genes} or more genes were kept"
+        )
+    if len(genes) < n_genes:
+        steps.append(f"of {n_genes:,} genes, the {len(genes):,} found in 3 cells or more were kept")
     if used.kind != "normalised":
         undone = "the file's logarithm was undone, " * (used.kind == "log_counts")
         steps.append(f"{undone}each cell was scaled to a total of 10,000, and log(1 + x) was taken")

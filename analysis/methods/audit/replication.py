@@ -24,14 +24,13 @@ MARKERS_AGREE = 0.75
 def evidence(
     signatures: Mapping[str, Signature], labels: np.ndarray, centre: bool, seed: int, values: Frames
 ) -> pd.DataFrame:
-    """Return each cluster's size, in-group proportion with a p-value, and markers' agreement."""
+    """Return each cluster's in-group proportion with a p-value, and its markers' agreement."""
     clusters = classify.clusters_of(signatures)
     scaled = {name: _comparable(signatures[name], frame) for name, frame in values.items()}
     proportions, observed, null = _in_group(signatures, scaled, labels, centre, seed)
     return pd.DataFrame(
         {
             "cluster": clusters,
-            "n": [(labels == cluster).sum() for cluster in clusters],
             "igp": proportions,
             "igp_p": [monte_carlo_p(*each) for each in zip(observed, null.T, strict=True)],
             "markers_agree": _markers_agree(signatures, values, scaled, clusters, centre),

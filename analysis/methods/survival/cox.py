@@ -62,7 +62,9 @@ def _fit(patients: pd.DataFrame, covariates: pd.DataFrame) -> Cox:
         sizes = values[values.isin(values[events])].value_counts().sort_index()
         for level in sorted(values.unique()):
             members = values == level
-            row = {"term": f"{prefix}{level}", "n": members.sum(), "events": events[members].sum()}
+            says_itself = str(level).casefold().startswith(prefix.casefold().replace(":", ""))
+            term = f"{prefix * (not says_itself)}{level}"  # not "stage: stage II"
+            row = {"term": term, "n": members.sum(), "events": events[members].sum()}
             if level == sizes.idxmax():
                 row |= {"hazard_ratio": 1.0, "note": "reference"}
             elif level in sizes:

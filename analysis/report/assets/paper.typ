@@ -2,7 +2,6 @@
 #show heading.where(level: 2): set text(size: 14pt)
 #show heading.where(level: 2): set block(above: 2em, below: 1em)
 #show figure: set block(breakable: true)
-#show figure.where(kind: image): set block(breakable: false)
 #set figure(numbering: none)
 #show figure.caption: it => align(left, text(size: 8.5pt, it.body))
 #show table: set text(size: 7.5pt, hyphenate: false)

@@ -93,5 +93,4 @@ def on_whole_rows(
     used = usable_rows(matrices, most)
     if used.sum() < 5:
         return np.full(len(used), NOISE)
-    labels = cluster([matrix[used] for matrix in matrices])
-    return labels if used.all() else vote(links_to(leading(matrices), used), labels)
+    return vote(links_to(leading(matrices), used), cluster([matrix[used] for matrix in matrices]))

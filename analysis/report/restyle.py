@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from analysis.compute import software
 from analysis.compute.cache import Cache
 from analysis.report.blocks import Block
 from analysis.study.inputs import ARCHIVE
@@ -32,7 +33,7 @@ class Twin(NamedTuple):
 
 
 def _key(request: Request, version: Version) -> str:
-    parts = request.fingerprint(with_style=False), version.manifest["outputs"]
+    parts = request.fingerprint(with_style=False), software.machine(), version.manifest["outputs"]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 

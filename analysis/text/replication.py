@@ -42,7 +42,7 @@ def in_cohort(study: Study, name: str) -> str:
     alike = clusters_called(sorted({*blurred.cluster_a, *blurred.cluster_b}), study.names)
     return (
         f"Partly replicated {where}: {again} {inflect(table.replicated.sum(), 'is', 'are')} found "
-        f"again, but "
+        "again, but "
         + (f"{lost} are not distinct from each other there." if alike == lost else f"not {lost}.")
     )
 

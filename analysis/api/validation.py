@@ -137,19 +137,11 @@ def validate(
     # The tests keep the samples that fit none. Many lie between clusters, and would leave a gap.
     nearest = classify.assign(signatures, values, centre=centre).cluster
     labels = nearest.to_numpy()
-    shared = signatures, labels, centre, fit.seed
-    [table] = run_tasks("Replication", replication.evidence, [values], *shared)
+    [table] = run_tasks(
+        "Replication", replication.evidence, [values], signatures, labels, centre, fit.seed
+    )
     table.insert(1, "n", assigned.cluster.value_counts().reindex(table.cluster, fill_value=0).array)
     pairs = _gaps(layer_scores(frames), nearest)
-    # Where a pair is densest in the middle, it is one cloud whatever a test says.
-    unclear = pairs[~pairs.separated & (pairs.gap_ratio <= 1)]
-    tested = list(zip(unclear.cluster_a, unclear.cluster_b, strict=True))
-    pairs["igp_p"] = pd.Series(
-        run_tasks("Replication of pairs", replication.pair_p, tested, *shared, values),
-        unclear.index,
-        float,
-    )
-    pairs["distinct"] = pairs.separated | (pairs.igp_p <= ALPHA)
     by_cluster = pairs.melt(["gap_ratio", "separated"], ["cluster_a", "cluster_b"]).groupby("value")
     table["largest_gap_ratio"] = table.cluster.map(by_cluster.gap_ratio.max()).astype(float)
     table["separated"] = table.cluster.map(by_cluster.separated.all()).eq(True)
@@ -184,12 +176,12 @@ def _gaps(matrices: list[np.ndarray], clusters: pd.Series) -> pd.DataFrame:
     gaps = measure_gaps(brief, labels, patients, neighbouring_pairs(brief, labels))
     return pd.DataFrame(
         [
-            (*pair, gap.ratio, gap.p, gap.p <= LEVEL)
+            (*pair, gap.ratio, gap.p, gap.p <= ALPHA, gap.p <= LEVEL)
             for pair, gap in gaps.items()
             if len(gap.positions)
         ],
-        columns=["cluster_a", "cluster_b", "gap_ratio", "p_gap", "separated"],
-    ).astype({"separated": bool, "gap_ratio": float})
+        columns=["cluster_a", "cluster_b", "gap_ratio", "p_gap", "distinct", "separated"],
+    ).astype({"distinct": bool, "separated": bool, "gap_ratio": float})
 
 
 def _in_both(study: Frames, cohort: Layers, ids: pd.Index) -> np.ndarray:

@@ -99,6 +99,15 @@ def second_opinion(fit: Clustering) -> Clustering:
     return fit.opinions[rest.method[rest.modularity.fillna(0).idxmax()]]
 
 
+def hidden_groups(study: Study) -> str:
+    if not (study.tree and study.tree.divisible and len(study.names) > 1):
+        return ""
+    return (
+        f"{sentence(clusters_called([study.tree.divisible], study.names))} may be two groups: a "
+        "clear gap runs through it."
+    )
+
+
 def levels(study: Study) -> str:
     assert study.tree is not None
     table = study.tree.table

@@ -266,9 +266,9 @@ def _new_samples(study: Study) -> Iterator[str]:
             + only_if(centred, f", with each feature first centred within {centred}")
             + ". A cluster was replicated if "
             f"it had at least {replication.FEWEST_SAMPLES} samples there; had a gap to each "
-            f"neighbour (p ≤ {LEVEL}) or, failing that, a higher in-group proportion [@kapp] than "
-            f"in {replication.ROTATIONS} rotations both of that cohort and of that pair's samples "
-            f"(p ≤ {ALPHA}); and if, with half of the features used for assigning, "
+            f"neighbour (p ≤ {ALPHA}); had a higher in-group proportion [@kapp] than in "
+            f"{replication.ROTATIONS} rotations of that cohort (p ≤ {ALPHA}), unless all its gaps "
+            f"had p ≤ {LEVEL}; and if, with half of the features used for assigning, "
             f"{replication.MARKERS_AGREE:.0%} of the other half, by weight, differed in the "
             "study's direction."
         )

@@ -69,7 +69,7 @@ def details(study: Study, name: str) -> str:
     return joined(
         only_if(
             len(found.pairs) and found.pairs.separated.all(),
-            "Here too a gap parts all neighbouring clusters, so the in-group proportion is not "
+            "A clear gap parts all neighbouring clusters here, so the in-group proportion is not "
             "needed.",
         ),
         f"Clustered afresh, this cohort gives groups that are {closeness(found.ari)} the assigned "

@@ -146,3 +146,10 @@ def test_two_kinds_of_oesophageal_cancer_are_found_and_supported(data):
     fit = analysis.cluster(layers, n_seeds=3)
     assert ari_with(truth, fit.clusters) > 0.85
     assert analysis.audit_clusters(layers, fit).verdict == "supported"
+
+
+def test_a_cluster_that_holds_two_groups_is_pointed_out():
+    layers, truth = three_groups(90)
+    layers = analysis.prepare(layers)
+    fits = (analysis.cluster(layers, labels=t + 1, n_seeds=1) for t in (truth.clip(upper=1), truth))
+    assert [analysis.cluster_tree(layers, fit).divisible for fit in fits] == [2, None]

@@ -9,7 +9,7 @@ import pandas as pd
 from analysis.compute.tasks import run_tasks
 from analysis.methods.audit.gap import DEEP, Gap, measure_gaps, neighbouring_pairs
 from analysis.methods.clustering.fused import FusedRecipe
-from analysis.methods.partitions import by_falling_size
+from analysis.methods.partitions import by_falling_size, cross_counts
 from analysis.params.settings import FusedGraph
 
 FINER = 3
@@ -20,10 +20,14 @@ type Gaps = dict[tuple[int, int], Gap]
 
 @dataclass(frozen=True)
 class Tree:
-    """`labels` has a column for each number of clusters, and `table` a row."""
+    """`labels` has a column for each number of clusters, and `table` a row.
+
+    `divisible` is a reported cluster that a clear gap parts in two, if there is one.
+    """
 
     labels: pd.DataFrame
     table: pd.DataFrame
+    divisible: int | None
 
 
 class _Measured:
@@ -128,4 +132,13 @@ def grow_tree(
     return Tree(
         pd.DataFrame(np.column_stack([level for level, _ in levels]), clusters.index, columns),
         table,
+        _divisible(labels, *up[0]) if up else None,
     )
+
+
+def _divisible(labels: np.ndarray, split: np.ndarray, gaps: Gaps) -> int | None:
+    parent = cross_counts(split, labels).argmax(1)
+    halves = (
+        int(parent[a]) for (a, b), gap in gaps.items() if parent[a] == parent[b] and gap.is_clear
+    )
+    return next(halves, None)

@@ -1,7 +1,6 @@
 """Whether clusters that a classifier finds in another cohort are really there."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -38,28 +37,11 @@ def evidence(
     )
 
 
-def pair_p(
-    signatures: Mapping[str, Signature],
-    labels: np.ndarray,
-    centre: bool,
-    seed: int,
-    values: Frames,
-    pair: tuple[int, int],
-) -> float:
-    """Test the in-group proportion of two clusters against rotations of their samples alone.
-
-    Two slices of one real cluster beat the whole cohort's rotations, through the other clusters.
-    """
-    rows = np.isin(labels, pair)
-    both = {name: replace(s, centroids=s.centroids[list(pair)]) for name, s in signatures.items()}
-    scaled = {name: _comparable(both[name], frame[rows]) for name, frame in values.items()}
-    sides = classify.assign(both, scaled, centre=centre).cluster.to_numpy()
-    _, observed, null = _in_group(both, scaled, sides, centre, seed)
-    return monte_carlo_p(observed.mean(), null.mean(1))
-
-
 def is_replicated(table: pd.DataFrame, pairs: pd.DataFrame) -> pd.Series:
-    """It is distinct from each neighbour, its samples hold together, and its markers agree."""
+    """It is distinct from each neighbour, its samples hold together, and its markers agree.
+
+    The in-group proportion cannot stand in for a gap: two slices of one real cluster pass it.
+    """
     blurred = pairs[~pairs.distinct]
     distinct = ~table.cluster.isin([*blurred.cluster_a, *blurred.cluster_b])
     together = (table.igp_p <= ALPHA) | table.separated

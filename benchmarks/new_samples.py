@@ -66,12 +66,14 @@ def _slices(seed: int) -> str:
     layers = analysis.prepare({"rna": first["rna"]})
     fast = (layers["rna"].filter(like="GROWTH").mean(axis=1) > 0) & (clinical.subtype == "A")
     fit = analysis.cluster(layers, labels=clinical.subtype.mask(fast, "A2"), n_seeds=1)
-    return analysis.validate(layers, fit, {"rna": second["rna"]}).verdict
+    table = analysis.validate(layers, fit, {"rna": second["rna"]}).clusters
+    n_halves = table.cluster[table.replicated].map(fit.names).isin(["A", "A2"]).sum()
+    return ("not replicated", "partly replicated", "replicated")[n_halves]
 
 
 def _replication(case: tuple[str, int]) -> str:
     kind, seed = case
-    if kind.startswith("One"):
+    if kind.startswith("The halves"):
         return _slices(seed)
     both = simulate.clustered(seed, n=200, shift=0.5, n_factors=seed % 3)[0]
     second = {
@@ -92,7 +94,7 @@ def replication() -> pd.DataFrame:
         "Gradients along the same markers",
         "Other clusters",
         "No clusters",
-        "One of three cut in two",
+        "The halves of a cluster that was cut in two",
     ):
         found = run_tasks("", _replication, [(kind, seed) for seed in range(20)])
         rows.append((kind, 20, found.count("replicated"), found.count("partly replicated")))

@@ -120,8 +120,8 @@ def validate(
     values = {
         name: frame.reindex(samples.map(spelled)).set_axis(samples) for name, frame in raw.items()
     }
-    known = _unscaled(layers, fitted_frames(layers, fit.clusters))
-    in_both = _in_both(known, own, fit.clusters.index)
+    fitted = fitted_frames(layers, fit.clusters)
+    in_both = _in_both(_unscaled(layers, fitted), own, fit.clusters.index)
     if len(samples) - in_both.sum() < MIN_SAMPLES:
         raise InputError(
             f"{in_both.sum()} of the validation cohort's {len(samples)} samples are in the study "
@@ -141,7 +141,9 @@ def validate(
         "Replication", replication.evidence, [values], signatures, labels, centre, fit.seed
     )
     table.insert(1, "n", assigned.cluster.value_counts().reindex(table.cluster, fill_value=0).array)
-    pairs = _gaps(layer_scores(frames), nearest)
+    # A long group's middle can go to a third cluster, and its halves then seem not to be neighbours.
+    in_study = neighbouring_pairs(leading(layer_scores(fitted)), fit.clusters.to_numpy())
+    pairs = _gaps(layer_scores(frames), nearest, in_study)
     by_cluster = pairs.melt(["gap_ratio", "separated"], ["cluster_a", "cluster_b"]).groupby("value")
     table["largest_gap_ratio"] = table.cluster.map(by_cluster.gap_ratio.max()).astype(float)
     table["separated"] = table.cluster.map(by_cluster.separated.all()).eq(True)
@@ -166,14 +168,17 @@ def validate(
     return Validation(verdict, table, pairs, assigned, ari, list(samples[in_both]))
 
 
-def _gaps(matrices: list[np.ndarray], clusters: pd.Series) -> pd.DataFrame:
-    """Test the pairs that have enough samples.
+def _gaps(
+    matrices: list[np.ndarray], clusters: pd.Series, in_study: list[tuple[int, int]]
+) -> pd.DataFrame:
+    """Test the neighbours, here or in the study, that have enough samples.
 
     The labels were not fitted to this cohort, so a shallow gap is evidence too.
     """
     labels, brief = clusters.to_numpy(), leading(matrices)
     patients = patients_of(matrices, clusters.index, None)
-    gaps = measure_gaps(brief, labels, patients, neighbouring_pairs(brief, labels))
+    pairs = {*neighbouring_pairs(brief, labels), *(p for p in in_study if np.isin(p, labels).all())}
+    gaps = measure_gaps(brief, labels, patients, sorted(pairs))
     return pd.DataFrame(
         [
             (*pair, gap.ratio, gap.p, gap.p <= ALPHA, gap.p <= LEVEL)

@@ -25,10 +25,10 @@ def simulated_cohort(
     patients = pd.Index([f"{prefix}-{number:03d}" for number in range(1, n + 1)], name="sample_id")
     plate = random.integers(3, size=n)
     programmes = {
-        f"DRIVER_{name}": (subtype == name) * random.normal(1, 0.3, n) for name in _SHARES
+        f"DRIVER_{name}": (subtype == name) * random.normal(1, 0.2, n) for name in _SHARES
     }
-    programmes["GROWTH"] = random.normal(0, 1, n) * np.where(subtype == "A", 2.4, 0.25)
-    programmes["STROMA"] = random.normal(0, 0.6, n)
+    programmes["GROWTH"] = random.normal(0, 1, n) * np.where(subtype == "A", 2, 0.25)
+    programmes["STROMA"] = random.normal(0, 0.45, n)
 
     def layer(kind: str, each: int, n_others: int) -> pd.DataFrame:
         names = [f"{name}_{kind}{at}" for name in programmes for at in range(1, each + 1)]

@@ -24,7 +24,8 @@ _SLIGHT = 0.2
 def _leading_markers(study: Study, most: int) -> dict[int, str]:
     if study.markers is None:
         return {}
-    table = study.markers.table
+    # A layer that is only shown, such as mutations, did not set the clusters apart.
+    table = study.markers.table[~study.markers.table.layer.isin(study.data.shown)]
     # Of cells, a gene that few others express says more than one that all do.
     sizes = table.share_in - table.share_out if "share_in" in table else table.effect
     table = table.loc[sizes.abs().sort_values(ascending=False, kind="stable").index]

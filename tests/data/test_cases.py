@@ -64,7 +64,7 @@ def test_init_and_read_layer_agree_on_the_samples_and_features(tmp_path, case, p
     [through_init] = loaded(drafted(tmp_path, CASES / case, pattern)).raw.values()
     assert frame.shape == shape
     assert frame.index.str.fullmatch(r"S\d\d|GSMX\d+|TCGA-ZZ-\d+-01A").all()
-    pd.testing.assert_frame_equal(through_init, frame)
+    pd.testing.assert_frame_equal(through_init, frame.sort_index())
 
 
 @pytest.mark.parametrize(

@@ -141,7 +141,7 @@ def validate(
         "Replication", replication.evidence, [values], signatures, labels, centre, fit.seed
     )
     table.insert(1, "n", assigned.cluster.value_counts().reindex(table.cluster, fill_value=0).array)
-    # A long group's middle can go to a third cluster, and its halves then seem not to be neighbours.
+    # A long group's middle can go to a third cluster, so that its halves no longer touch.
     in_study = neighbouring_pairs(leading(layer_scores(fitted)), fit.clusters.to_numpy())
     pairs = _gaps(layer_scores(frames), nearest, in_study)
     by_cluster = pairs.melt(["gap_ratio", "separated"], ["cluster_a", "cluster_b"]).groupby("value")

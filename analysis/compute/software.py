@@ -55,7 +55,7 @@ def _digest(files: Iterable[Path]) -> str:
 @cache
 def computing_code() -> str:
     """Hash the code that a cached result can depend on."""
-    folders = (PACKAGE / name for name in ("params", "data", "compute", "methods"))
+    folders = (PACKAGE / name for name in ("params", "data", "compute", "methods", "api", "study"))
     return _digest([*PACKAGE.glob("*.py"), *(file for f in folders for file in f.rglob("*.py"))])
 
 

@@ -54,9 +54,8 @@ def how_chosen(study: Study) -> str:
         return f"This method was chosen by the analyst. The others are second opinions.{level}"
     return (
         f"Of {listed(each.name for each in fit.opinions.values())}, {fit.name} gives the clusters "
-        "that keep the most "
-        "neighbouring samples together, beyond chance. That rule sees no annotation or "
-        f"outcome.{level}"
+        "that keep the most neighbouring samples together, beyond chance. That rule sees no "
+        f"annotation or outcome.{level}"
     )
 
 

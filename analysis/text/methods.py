@@ -219,9 +219,8 @@ def _survival(study: Study) -> Iterator[str]:
     yield (
         f"Survival was compared with the log-rank statistic and {study.survival.n_permutations:,} "
         f"permutations conditional on follow-up [@heinze]{early}; pairwise tests were corrected "
-        "by the "
-        f"Benjamini-Hochberg method [@fdr]. Kaplan-Meier curves{cox} were fitted with lifelines "
-        "[@lifelines]. The outcome was not an input to the clustering."
+        f"by the Benjamini-Hochberg method [@fdr]. Kaplan-Meier curves{cox} were fitted with "
+        "lifelines [@lifelines]. The outcome was not an input to the clustering."
     )
 
 

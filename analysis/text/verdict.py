@@ -152,8 +152,7 @@ def _hinted_gaps(study: Study) -> str:
     return only_if(
         len(hinted),
         f"There may be a gap between {_pairs(study, hinted, ', and between ')}, but there are too "
-        "few "
-        f"{study.unit}s to show it.",
+        f"few {study.unit}s to show it.",
     )
 
 

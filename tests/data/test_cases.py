@@ -144,6 +144,12 @@ def test_zeros_among_intensities_are_gaps():
     assert (lfq.settings["a"].transform, lfq.steps.missing[1]) == ("log2", 84)
 
 
+def test_a_zero_among_deep_counts_is_a_count():
+    counts = pd.DataFrame(np.random.default_rng(0).poisson(np.geomspace(99, 1e5, 200), (30, 200)))
+    counts.iloc[:2, 0] = 0, 1
+    assert analysis.prepare({"a": counts}).settings["a"].zeros == "keep"
+
+
 @pytest.mark.parametrize(
     ("case", "files", "patients", "events", "median"),
     [

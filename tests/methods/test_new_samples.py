@@ -88,8 +88,8 @@ def test_only_the_same_clusters_replicate_and_shared_patients_are_left_out(study
 
 
 def test_two_slices_of_one_cluster_do_not_replicate():
-    raw = [{"rna": simulated_cohort(seed, 150, f"C{seed}")[0]["rna"]} for seed in (0, 1)]
-    layers, truth = analysis.prepare(raw[0]), simulated_cohort(0, 150, "C0")[1].subtype
+    raw = [{"rna": simulated_cohort(seed, 300, f"C{seed}")[0]["rna"]} for seed in (0, 1)]
+    layers, truth = analysis.prepare(raw[0]), simulated_cohort(0, 300, "C0")[1].subtype
     fast = layers["rna"].filter(like="GROWTH").mean(axis=1) > 0
     fit = analysis.cluster(layers, labels=truth.mask(fast & (truth == "A"), "A2"), n_seeds=1)
     table = analysis.validate(layers, fit, raw[1]).clusters

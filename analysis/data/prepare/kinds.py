@@ -93,7 +93,8 @@ def zeros(kind: Kind, block: np.ndarray) -> Choice:
     """A zero is a measurement if other values come close to it."""
     if kind in ("abundances", "log_abundances") and np.mean(block < 0) < 0.01:
         floor, middle = np.quantile(block[block > 0], [0.01, 0.5])
-        if floor > (20 if kind == "abundances" else middle / 4):
+        # Deep counts pass for abundances, but reach down to 1.
+        if floor > (20 if kind == "abundances" else middle / 4) and not (block == 1).any():
             return Choice("missing", "no measured value comes near 0, so 0 means not detected")
     return Choice("keep", "0 is a possible measurement here")
 

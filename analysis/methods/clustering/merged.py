@@ -87,8 +87,7 @@ def from_sweep(sweep: LeidenSweep, draw: Callable[[], pd.DataFrame]) -> base.Clu
         draws = [Draw(drawn, joined_like(found, labels[drawn])) for drawn, found in draws]
         description = (
             f"Leiden [@leiden] found {pieces.max()} clusters at resolution {resolution:g}, and "
-            "each "
-            "cell was put in the one that most subsamples put it in. They were then merged, "
+            "each cell was put in the one that most subsamples put it in. They were then merged, "
             "shallowest gap first, until the gap test below parted all neighbours. Any that "
             "subsamples did not find again joined the cluster that they put its cells in. "
             f"That left {labels.max()}."

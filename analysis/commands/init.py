@@ -206,7 +206,8 @@ def _layers(found: _Found) -> list[str]:
                 notes = [f"To do: {error}"]
         if not matrix.assembled:
             source = source | {"samples_in": axes.get(name, "auto")}
-        if matrix.assembled and matrix.frame.isin([0, 1]).all(axis=None) and len(found.layers) > 1:
+        is_mutations = matrix.assembled or "mut" in name.casefold()
+        if is_mutations and matrix.frame.isin([0, 1]).all(axis=None) and len(found.layers) > 1:
             source = source | {"cluster": False}
         if re.fullmatch(r"(?i)adt|prot|cite", source.get("modality", "")):
             source = source | {"transform": "clr"}

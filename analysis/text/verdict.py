@@ -47,11 +47,9 @@ def reasons(study: Study) -> str:
     if len(audit.clusters) < 2:
         holding = list(study.tree.table.query("holds").n_clusters) if study.tree else []
         return joined(
-            f"The {units} were not divided.",
-            only_if(
-                audit.continuum,
-                f"The {units} do vary together, but along a continuum, such as a trajectory.",
-            ),
+            f"The {units} vary along a continuum, such as a trajectory, and were not divided."
+            if audit.continuum
+            else f"The {units} were not divided.",
             f"But a clear gap does part them into {max(holding)} groups: see the tree of clusters."
             if holding
             else "That does not show that there are no groups, only that none was seen here.",
@@ -119,7 +117,7 @@ def _overlap(study: Study) -> str:
     if pairs.empty or study.audit.verdict == "not supported":
         return only_if(
             study.audit.continuum,
-            f"The {study.unit}s vary along a continuum, and no clear gap divides it.",
+            f"The {study.unit}s vary along a continuum, and no clear gap parts the clusters.",
         )
     members = sorted({*pairs.cluster_a, *pairs.cluster_b})
     who = sentence(clusters_called(members, study.names))
@@ -196,7 +194,8 @@ def _unstable(study: Study) -> str:
 
 
 def caveat(study: Study) -> str:
-    table = study.audit.clusters
+    if len(table := study.audit.clusters) < 2:
+        return "Verdict: no clusters were found, so there is nothing to compare."
     if study.audit.verdict == "supported":
         return "Verdict: these clusters are supported."
     if study.audit.verdict == "partly supported":
@@ -221,6 +220,8 @@ def rotations(study: Study) -> str:
 
 
 def other_causes(study: Study) -> str:
+    if len(study.audit.clusters) < 2:
+        return "With no clusters, there is nothing to explain."
     patients = study.audit.patients
     repeats = (
         f"The {len(patients):,} samples come from {patients.nunique():,} patients, as declared or "

@@ -12,7 +12,7 @@ import analysis
 from analysis.methods import neighbours
 from analysis.methods.audit import leiden_null
 from analysis.methods.audit.sensitivity import shared_ari
-from analysis.methods.clustering import consensus, density
+from analysis.methods.clustering import consensus, density, leiden
 from analysis.methods.clustering.communities import leiden_labels
 from analysis.methods.explain import metagenes
 from analysis.methods.partitions import adjusted_rand
@@ -30,6 +30,7 @@ def shortcuts() -> pd.DataFrame:
     rows = [
         *_neighbours(),
         *_leiden_null(),
+        *_early_stop(),
         *_consensus_tree(),
         *_silhouette(),
         *_fusion(),
@@ -80,6 +81,19 @@ def _leiden_null() -> Iterator[Row]:
         exact, short = passes(points, len(points)), passes(points, len(points) // 5)
         figures = _compared(lambda a, b: (a == b).mean(), exact, short)
         yield "Leiden null on a fifth", name, "Share of equal outcomes", *figures
+
+
+def _early_stop() -> Iterator[Row]:
+    def qualifies(points: np.ndarray, past: int) -> list[pd.Series]:
+        with mock.patch.object(leiden, "STOP_EARLY_CELLS", past):
+            sweeps = [analysis.leiden_stability(points, seed=s, n_null=0) for s in range(10)]
+        return [sweep.summary.qualifies for sweep in sweeps]
+
+    for name in ("pbmc3k", *_CELLS):
+        points = _points(name)
+        exact, short = qualifies(points, len(points)), qualifies(points, 0)
+        figures = _compared(lambda a, b: (a == b).mean(), exact, short)
+        yield "Settled resolutions stop halfway", name, "Share of equal outcomes", *figures
 
 
 def _consensus_tree() -> Iterator[Row]:

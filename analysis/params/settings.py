@@ -257,7 +257,13 @@ class Leiden(Settings):
     resolutions: Grid[Annotated[float, Field(gt=0, le=100)]] = setting(
         [0.2, 0.4, 0.8, 1.2, 1.6], "The resolutions to compare."
     )
-    n_boot: Replicates = setting(20, "Subsamples to recluster.", published=20, ge=1)
+    n_boot: Replicates = setting(
+        20,
+        "Subsamples to recluster. Past 10,000 cells, a resolution whose outcome is plain stops "
+        "halfway.",
+        published=20,
+        ge=1,
+    )
     frac: Fraction = setting(0.8, "Share of the cells in each subsample.", published=0.8)
     n_neighbors: Several = setting(15, "Neighbours in the graph.", published=15, le=MAX_NEIGHBOURS)
     n_components: Count | None = setting(None, "Use only the first components.")

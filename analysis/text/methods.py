@@ -9,6 +9,7 @@ from analysis.methods.audit.causes import EXPLAINS
 from analysis.methods.audit.gap import DEEP, LEVEL
 from analysis.methods.audit.leiden_null import NULL_CELLS
 from analysis.methods.audit.verdict import EXCESS
+from analysis.methods.clustering.leiden import SETTLED_ERRORS
 from analysis.methods.discriminant import COMPONENTS, FOLDS
 from analysis.methods.explain import markers, metagenes
 from analysis.methods.neighbours import EXACT_CELLS
@@ -194,6 +195,11 @@ def _leiden(study: Study) -> Iterator[str]:
         f"{used.frac:.0%} were clustered. The most typical gave the starting partition for all "
         f"the {study.unit}s, and the result was compared with the other {used.n_boot} [@hennig]."
     )
+    if (fewest := study.leiden.summary.n_subsamples.min()) < used.n_boot:
+        yield (
+            f"A resolution stopped at {fewest} if its outcome was then {SETTLED_ERRORS} standard "
+            "errors from changing."
+        )
     null = ""
     if used.n_null:
         sample = only_if(n > NULL_CELLS, f", on a random {NULL_CELLS:,} {study.unit}s")

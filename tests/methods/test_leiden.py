@@ -4,6 +4,7 @@ import pytest
 from anndata import AnnData, read_h5ad
 
 import analysis
+from analysis.methods.clustering import leiden
 from benchmarks.common import ari_with, cells
 from benchmarks.simulate import elongated_cloud
 from tests.helpers import counts
@@ -23,6 +24,19 @@ def test_blobs_are_recommended_and_their_slices_are_not():
     assert sweep.summary.min_cluster_stability[2] < 0.75
     assert "Resolution 0.5 is recommended" in repr(sweep)
     assert "The next, 3, has" in sweep.conclusion
+
+
+def test_only_settled_resolutions_stop_halfway(monkeypatch):
+    def summary(**settings):
+        return analysis.leiden_stability(blobs(), [0.5, 3, 4], n_null=0, **settings).summary
+
+    whole = summary()
+    monkeypatch.setattr(leiden, "STOP_EARLY_CELLS", 100)
+    short = summary()
+    assert (whole.n_subsamples.tolist(), short.n_subsamples.tolist()) == ([20] * 3, [10, 10, 20])
+    assert short.qualifies.tolist() == whole.qualifies.tolist() == [True, False, False]
+    close = summary(threshold=float(short.min_cluster_stability[1]))
+    assert close.n_subsamples.tolist() == [10, 20, 20]
 
 
 def test_one_cloud_is_not_split_although_its_slices_are_stable():

@@ -13,11 +13,14 @@ from analysis.methods.audit.leiden_null import against_clouds
 from analysis.methods.clustering.communities import leiden_labels
 from analysis.methods.clustering.leiden_result import LeidenSweep
 from analysis.methods.partitions import adjusted_rand
-from analysis.methods.stability import Draw, score_draws, subsample
+from analysis.methods.stability import Draw, is_stable, score_draws, subsample
 from analysis.params.settings import ALPHA, Leiden, checked_seed
 
 # The most typical draw is sought among this many, by their labels for this many cells.
 _CANDIDATES, _COMPARED_CELLS = 20, 5_000
+# Past this many cells, a resolution that is this many standard errors from the threshold stops
+# halfway, though not before this many draws.
+STOP_EARLY_CELLS, SETTLED_ERRORS, _FEWEST_DRAWS = 10_000, 3, 10
 
 
 class _Cells(NamedTuple):
@@ -60,6 +63,7 @@ def leiden_sweep(points: np.ndarray, names: pd.Index, settings: Leiden, seed: in
                 "min_cluster_stability": table.jaccard_mean.min(),
                 "median_cluster_stability": table.jaccard_mean.median(),
                 "frac_cells_stable": (scores[~np.isnan(scores)] >= settings.threshold).mean(),
+                "n_subsamples": len(draws),
             }
         )
     summary = pd.DataFrame(rows).join(against_clouds(ordered, settings, seed))
@@ -75,9 +79,14 @@ def leiden_sweep(points: np.ndarray, names: pd.Index, settings: Leiden, seed: in
         {
             r: [Draw(order[d.drawn].astype(np.int32), d.labels) for d in draws]
             for r, (_, draws) in zip(resolutions, found, strict=True)
-            if r == (settings.show or resolutions[-1])
+            if r == _described(settings)
         },
     )
+
+
+def _described(settings: Leiden) -> float:
+    """Return the resolution that a study's clusters are made from."""
+    return settings.show or settings.resolutions[-1]
 
 
 def _first(points: np.ndarray, settings: Leiden) -> np.ndarray:
@@ -91,15 +100,44 @@ def _search_width(settings: Leiden) -> int:
 
 
 def _stabilities(cells: _Cells, settings: Leiden, seed: int) -> list[tuple[np.ndarray, list[Draw]]]:
-    """Return each resolution's partition of all the cells, and the draws to score it on.
+    """Return each resolution's partition of all the cells, and the draws to score it on."""
+    seeds, n_first = derive_seeds(seed, "subsamples", settings.n_boot + 1), settings.n_boot
+    if len(cells.points) > STOP_EARLY_CELLS:
+        n_first = max(settings.n_boot // 2, _FEWEST_DRAWS)
+    first = _partitions(cells, settings, seed, seeds[: n_first + 1])
+    found = dict(zip(settings.resolutions, first, strict=True))
+    if rest := seeds[n_first + 1 :]:
+        unsettled = [
+            resolution
+            for resolution, own in found.items()
+            if resolution == _described(settings) or not _is_settled(*own, settings.threshold)
+        ]
+        jobs = [_Job(settings.frac, own, unsettled) for own in rest]
+        for run in run_tasks("More Leiden subsamples", _recluster, jobs, cells):
+            for resolution, draw in zip(unsettled, run, strict=True):
+                found[resolution][1].append(draw)
+    return list(found.values())
+
+
+def _is_settled(reference: np.ndarray, draws: Sequence[Draw], threshold: float) -> bool:
+    """More draws would not change whether all the clusters are stable."""
+    table = score_draws(reference, draws).clusters
+    at_worst, at_best = (
+        is_stable(table.jaccard_mean, errors * table.jaccard_se, threshold).all()
+        for errors in (SETTLED_ERRORS, -SETTLED_ERRORS)
+    )
+    return bool(at_worst == at_best)
+
+
+def _partitions(
+    cells: _Cells, settings: Leiden, seed: int, draw_seeds: Sequence[int]
+) -> list[tuple[np.ndarray, list[Draw]]]:
+    """Cluster the draws, and then all the cells, at every resolution.
 
     One unlucky partition would make every draw look unstable, so it starts from the most typical
     draw. That draw would flatter it, and a spare one is scored in its place.
     """
-    *jobs, spare_job = (
-        _Job(settings.frac, own, settings.resolutions)
-        for own in derive_seeds(seed, "subsamples", settings.n_boot + 1)
-    )
+    *jobs, spare_job = (_Job(settings.frac, own, settings.resolutions) for own in draw_seeds)
     runs = run_tasks("Leiden subsamples", _recluster, jobs, cells)
     by_resolution = [list(draws) for draws in zip(*runs, strict=True)]
     starts = [draws.pop(_most_typical(draws, len(cells.points))) for draws in by_resolution]

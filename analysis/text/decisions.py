@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from analysis.phrases import closeness, count, joined, listed, only_if
+from analysis.phrases import closeness, count, inflect, joined, listed, only_if
 from analysis.study.study import Study
 from analysis.versions.changes import Changes
 
@@ -17,6 +17,7 @@ _WORDS = {
     "n_clusters": ("the number of clusters asked for", "with {} clusters"),
 }
 _CLOSE = 0.75
+_NEAR_TIE = 0.9
 _SCALINGS = {
     "true": "with z-scores",
     "false": "with unscaled values",
@@ -85,11 +86,20 @@ def sensitivity(study: Study) -> str:
 
 
 def other_methods(study: Study) -> str:
-    """Warn if no other method comes near the clusters."""
-    table = study.clustering.candidates
-    others = table[~table.chosen]
+    """Warn if a method with other clusters nearly won, or if none comes near these."""
+    fit = study.clustering
+    own, others = fit.candidates[fit.candidates.chosen], fit.candidates[~fit.candidates.chosen]
+    if others.empty or study.clusters.max() < 2:
+        return ""
+    rivals = others[(others.modularity >= _NEAR_TIE * own.modularity.item()) & (others.ari < 0.5)]
+    if len(rivals) and fit.method in fit.opinions and study.params.integration.method == "auto":
+        return (
+            f"{listed(fit.opinions[key].name for key in rivals.method)} "
+            f"{inflect(len(rivals), 'finds', 'find')} other clusters, which fit the data about as "
+            "well."
+        )
     return only_if(
-        len(others) and study.clusters.max() > 1 and others.ari.max() < 0.4,
+        others.ari.max() < 0.4,
         f"No other method that was tried divides the {study.unit}s in this way.",
     )
 

@@ -86,8 +86,9 @@ def _clustering(study: Study) -> Iterator[str]:
     fit = study.clustering
     if study.layers and fit.method in fit.opinions:
         rule = (
-            ", whose clusters had the highest modularity on the fused graph described below; no "
-            "annotation or outcome entered that choice"
+            ", whose clusters had the highest modularity on the fused graph described below"
+            + only_if(0.5 <= (study.completeness == 1).mean() < 1, ", among the complete samples")
+            + "; no annotation or outcome entered that choice"
         )
         yield (
             "The reported clusters are those of "

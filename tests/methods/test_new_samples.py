@@ -1,5 +1,7 @@
 """Patients who lack a layer, the classifier, and validation cohorts."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ import analysis
 from analysis.api.classifier import Classifier
 from analysis.data.examples import simulated_cohort
 from analysis.methods.audit.null import rotate
+from analysis.methods.clustering.choice import modularities
 from benchmarks.common import ari_with, cohort, raw_layers, subtypes
 from benchmarks.simulate import clustered, unclustered
 from tests.helpers import three_groups
@@ -35,6 +38,18 @@ def test_patients_who_lack_a_layer_are_kept_and_placed(method):
     assert ari_with(truth, analysis.cluster(layers, method=method, n_seeds=3).clusters) > 0.9
     assert layers["rna"][:10].isna().all(axis=None)
     assert len(analysis.prepare(raw, missing_layers="drop")["rna"]) == 53
+
+
+def test_only_complete_patients_decide_between_methods():
+    raw, _ = three_groups(75)
+    layers = analysis.prepare({"rna": raw["rna"][10:], "protein": raw["protein"]})
+    fit = analysis.fused_leiden(layers)
+
+    def moved(rows):
+        return replace(fit, clusters=fit.clusters.mask(np.isin(range(75), rows), 1))
+
+    own, lacking, complete = modularities(layers, [fit, moved(range(10)), moved(range(10, 20))])
+    assert own == lacking > complete
 
 
 def test_a_samples_cluster_depends_on_nothing_but_itself(study, tmp_path):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from analysis.compute.tasks import run_tasks
 from analysis.methods.clustering.base import Clustering, TooFewWhole, registered
-from analysis.methods.components import as_matrices, layer_scores, leading
+from analysis.methods.components import as_matrices, layer_scores, leading, whole_rows
 from analysis.methods.graph import fused_graph, modularity
 from analysis.methods.partitions import NOISE, agreement
 from analysis.params.settings import METHODS
@@ -35,8 +35,15 @@ def every_opinion(
 def modularities(
     layers: Mapping[str, pd.DataFrame], clusterings: Sequence[Clustering]
 ) -> list[float]:
-    [graph] = run_tasks("Fused graph", fused_graph, [leading(layer_scores(as_matrices(layers)[1]))])
-    return [round(modularity(graph, each.clusters.to_numpy()), 9) for each in clusterings]
+    """Score the samples with every layer, if they are most.
+
+    Some methods place the others by this very graph, which would flatter their clusters.
+    """
+    matrices = leading(layer_scores(as_matrices(layers)[1]))
+    [graph] = run_tasks("Fused graph", fused_graph, [matrices])
+    rows = (whole := whole_rows(matrices)) | (whole.mean() < 0.5)
+    graph = graph[rows][:, rows]
+    return [round(modularity(graph, each.clusters.to_numpy()[rows]), 9) for each in clusterings]
 
 
 def best(layers: Mapping[str, pd.DataFrame], clusterings: Sequence[Clustering]) -> Clustering:

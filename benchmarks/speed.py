@@ -156,9 +156,17 @@ def _beside_first_release(
 
 @contextmanager
 def _first_release() -> Iterator[Path]:
+    """Unpack its code, with the libraries that only it needs."""
     with _scratch() as old:
         archive = subprocess.check_output(["git", "archive", BASELINE], cwd=ROOT)
         subprocess.run(["tar", "x", "-C", old], input=archive, check=True)
+        then, now = (
+            {line.partition("==")[0]: line for line in lock.read_text("utf-8").splitlines()}
+            for lock in (old / "requirements.lock", ROOT / "requirements.lock")
+        )
+        dropped = [then[name] for name in then.keys() - now.keys()]
+        install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target"]
+        subprocess.run([*install, old, *dropped], check=True)
         yield old
 
 

@@ -99,7 +99,7 @@ def _variant(study: Study, other: Params, seed: int) -> _Variant:
         elif same and other.integration.method == "auto":
             methods[key] = opinion
     return _Variant(
-        study.prepared if same else study.data.prepared(other),
+        study.prepared if same else study.data.prepared(other, study.layers),
         seed,
         methods,
         other.integration.n_clusters,

@@ -13,7 +13,7 @@ from analysis import limits
 from analysis.api.classifier import symbols
 from analysis.data.examples import write_example
 from analysis.data.prepare.cells import check_representation
-from analysis.data.prepare.layers import Layers, align, prepare
+from analysis.data.prepare.layers import Layers, align, prepare, preprocess_all
 from analysis.data.read import cells as cell_files
 from analysis.data.read.files import read_matrix
 from analysis.data.read.gene_sets import read_gene_sets
@@ -81,8 +81,13 @@ class Dataset:
     def raw_for(self, params: Params) -> dict[str, pd.DataFrame]:
         return {name: self.raw[name] for name in params.clustered}
 
-    def prepared(self, params: Params) -> Layers:
-        return prepare(self.raw_for(params), **self.preparation(params))
+    def prepared(self, params: Params, earlier: Layers | None = None) -> Layers:
+        """Prepare the layers, reusing what still holds of an `earlier` preparation of them."""
+        settings, batch = preprocessing(params), self.preparation(params)["batch"]
+        frames, alignment = align(self.raw_for(params), settings, params.missing_layers)
+        return preprocess_all(
+            frames, alignment, settings, batch, earlier.surveys if earlier else {}
+        )
 
 
 class Files:

@@ -4,6 +4,8 @@ import pytest
 
 from analysis import InputError, prepare
 from analysis.data.prepare.layers import identical_samples
+from analysis.data.prepare.steps import preprocess
+from analysis.params.settings import Preprocessing
 
 
 def normal(seed=0, shape=(40, 60)):
@@ -191,3 +193,27 @@ def test_identical_samples_are_found():
 def test_refusals(layers, options, message):
     with pytest.raises(InputError, match=message):
         prepare(layers, **options)
+
+
+@pytest.mark.parametrize(
+    ("change", "rows", "is_reused"),
+    [
+        ({"top_features": 10}, 40, True),
+        ({"scale": True}, 40, True),
+        ({"transform": "none"}, 40, False),
+        ({}, 30, False),
+    ],
+)
+@pytest.mark.parametrize("top_features", [30, "all"])
+def test_an_earlier_survey_changes_nothing(top_features, change, rows, is_reused):
+    raw = frame(np.exp(normal() + 6)).mask(normal(1) > 2)
+    settings = {"top_features": top_features, "rank_by": "correlation"}
+    earlier = preprocess(raw, Preprocessing.of(settings), "a").survey
+    fresh, again = (
+        preprocess(raw[:rows], Preprocessing.of(settings | change), "a", None, survey)
+        for survey in (None, earlier)
+    )
+    pd.testing.assert_frame_equal(again.frame, fresh.frame, check_exact=True)
+    assert (again.steps, again.choices) == (fresh.steps, fresh.choices)
+    assert again.fitted.settings == fresh.fitted.settings
+    assert (again.survey.loading is earlier.loading) == is_reused

@@ -9,7 +9,7 @@ import pandas as pd
 
 from analysis import limits
 from analysis.data.prepare.fitted import Fitted
-from analysis.data.prepare.steps import Step, preprocess, too_incomplete
+from analysis.data.prepare.steps import Step, Survey, preprocess, too_incomplete
 from analysis.data.read.ids import is_normal_tissue, unify
 from analysis.data.read.layers import combine_repeats
 from analysis.data.samples.variables import by_sample
@@ -33,6 +33,7 @@ class Layers(dict[str, pd.DataFrame]):
 
     `choices` says what each `auto` chose and why, and `steps` what was then done. `fitted` applies
     those steps to new samples. `quality` has each sample's loading and share of gaps, by layer.
+    `surveys` saves work when the same layers are prepared in another way.
     """
 
     alignment: Alignment
@@ -40,6 +41,7 @@ class Layers(dict[str, pd.DataFrame]):
     steps: pd.DataFrame
     fitted: dict[str, Fitted]
     quality: pd.DataFrame
+    surveys: dict[str, Survey]
 
     @property
     def settings(self) -> dict[str, Preprocessing]:
@@ -68,7 +70,7 @@ def prepare(
         raise InputError(f"missing_layers is {missing_layers!r}. It should be 'keep' or 'drop'.")
     chosen = {name: Preprocessing.of({**settings, **per_layer.get(name, {})}) for name in layers}
     frames, alignment = align(layers, chosen, missing_layers)
-    return preprocess_all(frames, alignment, chosen, batch)
+    return preprocess_all(frames, alignment, chosen, batch, {})
 
 
 def align(
@@ -177,13 +179,16 @@ def preprocess_all(
     alignment: Alignment,
     settings: Mapping[str, Preprocessing],
     batch: pd.Series | None,
+    surveys: Mapping[str, Survey],
 ) -> Layers:
     problems = Problems()
     done = {}
     for name, frame in frames.items():
         with problems.collect():
             batches = None if batch is None else by_sample(batch, frame.index, "batch")
-            done[name] = preprocess(frame, settings[name], f"Layer {name!r}", batches)
+            done[name] = preprocess(
+                frame, settings[name], f"Layer {name!r}", batches, surveys.get(name)
+            )
     problems.raise_any()
     layers = Layers(
         {name: each.frame.reindex(alignment.samples, copy=False) for name, each in done.items()}
@@ -201,7 +206,8 @@ def preprocess_all(
         [(name, *step) for name, each in done.items() for step in each.steps],
         columns=["layer", *Step._fields],
     )
-    layers.quality = pd.concat({name: each.quality for name, each in done.items()}, axis=1)
+    layers.surveys = {name: each.survey for name, each in done.items()}
+    layers.quality = pd.concat({name: each.survey.quality for name, each in done.items()}, axis=1)
     return layers
 
 

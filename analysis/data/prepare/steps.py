@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from analysis.data.prepare.sex import is_sex_linked
 from analysis.errors import InputError, examples
 from analysis.params.settings import Preprocessing
 
+_AFTER_THE_SURVEY = {"top_features", "scale"}
 _BLOCK_VALUES = 5_000_000
 _SURVEYED_VALUES = 1_000_000
 _REFERENCE_FEATURES = 2_000
@@ -39,14 +41,33 @@ class Step(NamedTuple):
     maximum: float
 
 
+class Survey(NamedTuple):
+    """What is learnt before features are selected and scaled, which is most of the work.
+
+    `subject` is the settings, samples and features that it holds for.
+    `ranges` has each feature's spread, minimum and maximum, and `shared` its shared variation.
+    `quality` has the samples' loading, gaps and sex.
+    """
+
+    subject: tuple[object, ...]
+    fitted: Fitted
+    choices: dict[str, kinds.Choice]
+    steps: list[Step]
+    columns: np.ndarray
+    quality: pd.DataFrame
+    loading: np.ndarray
+    ranges: np.ndarray
+    shared: np.ndarray | None = None
+
+
 class Preprocessed(NamedTuple):
-    """`choices` says what each `auto` came to. `quality` has samples' loading, gaps and sex."""
+    """`choices` says what each `auto` came to."""
 
     frame: pd.DataFrame
     fitted: Fitted
     choices: dict[str, kinds.Choice]
     steps: list[Step]
-    quality: pd.DataFrame
+    survey: Survey
 
 
 def too_incomplete(frame: pd.DataFrame, settings: Preprocessing) -> pd.Index:
@@ -70,12 +91,19 @@ def too_incomplete(frame: pd.DataFrame, settings: Preprocessing) -> pd.Index:
 
 
 def preprocess(
-    frame: pd.DataFrame, settings: Preprocessing, name: str, batch: pd.Series | None = None
+    frame: pd.DataFrame,
+    settings: Preprocessing,
+    name: str,
+    batch: pd.Series | None = None,
+    earlier: Survey | None = None,
 ) -> Preprocessed:
-    """Filter, normalise, transform, impute, correct, select and scale."""
+    """Filter, normalise, transform, impute, correct, select and scale.
+
+    An `earlier` survey of the same values is reused, if its samples and settings are these too.
+    """
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # of features that are wholly missing
-        return _Fitting(frame, settings, name).run(batch)
+        return _Fitting(frame, settings, name).run(batch, earlier)
 
 
 class _Fitting:
@@ -91,17 +119,36 @@ class _Fitting:
     def settings(self) -> Preprocessing:
         return self.fitted.settings
 
-    def run(self, batch: pd.Series | None) -> Preprocessed:
+    def run(self, batch: pd.Series | None, survey: Survey | None) -> Preprocessed:
+        asked = self.settings.model_dump(exclude=_AFTER_THE_SURVEY)
+        subject = asked, self.frame.index.tolist(), self.frame.columns.tolist()
+        late = self.settings.model_dump(include=_AFTER_THE_SURVEY)
+        if survey is None or survey.subject != subject:
+            survey = self.survey(subject)
+        self.fitted = replace(
+            survey.fitted, settings=survey.fitted.settings.model_copy(update=late)
+        )
+        self.choices, self.steps = dict(survey.choices), list(survey.steps)
+        self.columns = survey.columns
+        selected, shared = self.select(survey, batch)
+        frame = pd.DataFrame(self.scale(selected), self.frame.index, self.fitted.features.index)
+        return Preprocessed(
+            frame, self.fitted, self.choices, self.steps, survey._replace(shared=shared)
+        )
+
+    def survey(self, subject: tuple[object, ...]) -> Survey:
         gaps = self.filter()
         loading = self.normalise()
-        result = self.scale(self.select(loading, batch))
+        ranges = self.complete_ranges(loading)
+        self.decide("rank_by", kinds.rank_by(np.nanstd(self.surveyed(self.columns), 0, ddof=1)))
         quality = pd.DataFrame(
             {"loading": loading, "missing": gaps, "sex": self.sex(loading)}, self.frame.index
         )
         if self.settings.kind not in (*kinds.UNLOGGED, "log_counts", "log_abundances"):
             quality["loading"] = np.nan
-        frame = pd.DataFrame(result, self.frame.index, self.fitted.features.index)
-        return Preprocessed(frame, self.fitted, self.choices, self.steps, quality)
+        return Survey(
+            subject, self.fitted, self.choices, self.steps, self.columns, quality, loading, ranges
+        )
 
     def decide(self, key: str, choice: kinds.Choice) -> None:
         if getattr(self.settings, key) == "auto":
@@ -264,26 +311,31 @@ class _Fitting:
             offset = max(offset * 1e6 / self.fitted.total, 1)
         return float(f"{offset:.2g}")
 
-    def select(self, loading: np.ndarray, batch: pd.Series | None) -> np.ndarray:
-        method, limits = self.settings.impute, self.fitted.limits(self.frame, loading)
+    def complete(self, values: np.ndarray, loading: np.ndarray, limits: np.ndarray) -> np.ndarray:
+        block, method = self.fitted.transformed(values, loading), self.settings.impute
+        gappy = np.isnan(block).any(0)
+        block[:, gappy] = filled(part := block[:, gappy], fill_values(part, method), limits, method)
+        return block
 
-        def complete(values: np.ndarray) -> np.ndarray:
-            block = self.fitted.transformed(values, loading)
-            gappy = np.isnan(block).any(0)
-            block[:, gappy] = filled(
-                part := block[:, gappy], fill_values(part, method), limits, method
-            )
-            return block
-
-        spread, low, high = np.hstack(
-            [[(b := complete(v)).std(0, ddof=1), b.min(0), b.max(0)] for v in self.blocks()]
-        )
+    def complete_ranges(self, loading: np.ndarray) -> np.ndarray:
+        """Return each feature's spread, minimum and maximum, once transformed and filled."""
+        limits = self.fitted.limits(self.frame, loading)
+        blocks = (self.complete(values, loading, limits) for values in self.blocks())
+        _, low, high = ranges = np.hstack([[b.std(0, ddof=1), b.min(0), b.max(0)] for b in blocks])
         n_gaps = self.steps[-1].missing
         if done := _describe(self.fitted):
             self.record(done, n_gaps, low, high)
         if n_gaps:
-            self.record(f"gaps were filled with {_FILLS[method]}", 0, low, high)
-        self.decide("rank_by", kinds.rank_by(np.nanstd(self.surveyed(self.columns), 0, ddof=1)))
+            self.record(f"gaps were filled with {_FILLS[self.settings.impute]}", 0, low, high)
+        return ranges
+
+    def select(
+        self, survey: Survey, batch: pd.Series | None
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return the features that are kept, and all features' shared variation if it is known."""
+        (spread, low, high), loading, shared = survey.ranges.copy(), survey.loading, survey.shared
+        limits = self.fitted.limits(self.frame, loading)
+        complete = partial(self.complete, loading=loading, limits=limits)
         whole = None
         if self.settings.correct_batch:
             whole = combat(complete(self.values[:, self.columns]), batch, self.name)
@@ -297,12 +349,12 @@ class _Fitting:
         most = len(varies) if self.settings.top_features == "all" else self.settings.top_features
         by_variance = self.settings.rank_by == "variance"
         if most < len(varies) and not by_variance:
-            parts = (
-                [whole]
-                if whole is not None
-                else [complete(b).astype(np.float32) for b in self.blocks()]
-            )
-            spread[varies] = _shared_variation(np.hstack(parts)[:, varies])
+            if shared is None:
+                blocks = (complete(values).astype(np.float32) for values in self.blocks())
+                shared = _shared_variation(
+                    (np.hstack([*blocks]) if whole is None else whole)[:, varies]
+                )
+            spread[varies] = shared
         top = np.sort(varies[np.argsort(-spread[varies].astype(np.float32), kind="stable")[:most]])
         n_before, self.columns = len(self.columns), self.columns[top]
         result = complete(self.values[:, self.columns]) if whole is None else whole[:, top]
@@ -312,12 +364,12 @@ class _Fitting:
             )
             self.record(f"the {len(top):,} {which} were kept", 0, result, result)
         features = fill_values(
-            self.fitted.transformed(self.values[:, self.columns], loading), method
+            self.fitted.transformed(self.values[:, self.columns], loading), self.settings.impute
         )
         self.fitted = replace(
             self.fitted, features=features.set_axis(self.frame.columns[self.columns])
         )
-        return result
+        return result, shared
 
     def scale(self, result: np.ndarray) -> np.ndarray:
         self.decide(

@@ -106,7 +106,7 @@ class Matrix:
                     f"Set aside, as they are no samples: {examples(frame.index[controls])}."
                 )
                 frame = frame[~controls]
-            frame = frame.set_axis(from_paths(list(frame.index)))
+            frame = frame.set_axis(from_paths(list(frame.index)), copy=False)
         if not is_feature.all():
             notes.append(
                 f"Set aside, as they are no features: {examples(frame.columns[~is_feature])}."
@@ -118,7 +118,7 @@ class Matrix:
                 f"apart, and match no gene set: {examples(frame.columns[dates])}."
             )
             frame = frame.set_axis(_numbered_repeats(frame.columns, dates), axis=1)
-        return frame.rename_axis(index="sample", columns=None), notes
+        return frame.rename_axis(index="sample", columns=None, copy=False), notes
 
     def refuse_faults(self, columns: Sequence[int]) -> None:
         if found := [self.faults[at] for at in columns if at in self.faults]:

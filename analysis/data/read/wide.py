@@ -57,7 +57,7 @@ def read_wide(sheet: Sheet, id_column: str | None, patterns: Sequence[str]) -> M
         )
 
     # Rows of text above the first numbers are more header.
-    start = int((~np.isnan(values[:, kept])).any(1).argmax())
+    start = int((~np.isnan(values))[:, kept].any(1).argmax())
     stacked = {
         row: [words.get(c, {}).get(row, "") for c in kept]
         for row in range(start)

@@ -87,6 +87,9 @@ def rank_markers(layers: Mapping[str, Measured], labels: np.ndarray) -> Markers:
                     )
                     for rank, at in enumerate(order, start=1)
                 ]
+            if shares is not None:  # or ribosomal genes, which all cells express, would lead
+                rarity = (others - shares[cluster])[best["up"]]
+                best["up"] = best["up"][np.argsort(rarity, kind="stable")]
             quota = np.clip(_HEAT_MAP_ROWS // labels.max(), 1, 8)
             leading += [at for at in [*best["up"], *best["down"]] if at not in leading][:quota]
         if leading:

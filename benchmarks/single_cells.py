@@ -32,9 +32,8 @@ def _against_truth(name: str) -> tuple[str, int, int, float, str]:
 def cell_types() -> pd.DataFrame:
     columns = ["Data", "Types", "Clusters", "ARI", "Verdict"]
     table = pd.DataFrame(run_tasks("", _against_truth, LABELLED), columns=columns)
-    return pd.DataFrame(
-        [*table.to_numpy(), ["**Mean**", "", "", table.ARI.mean(), ""]], None, columns
-    )
+    mean = ["**Mean**", "", "", f"{table.ARI.mean():.3f}", ""]
+    return pd.DataFrame([*table.to_numpy(), mean], None, columns)
 
 
 def _is_right(case: tuple[str, int]) -> bool:

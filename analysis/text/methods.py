@@ -9,6 +9,7 @@ from analysis.methods.audit.causes import EXPLAINS
 from analysis.methods.audit.gap import DEEP, LEVEL
 from analysis.methods.audit.leiden_null import NULL_CELLS
 from analysis.methods.audit.verdict import EXCESS
+from analysis.methods.clustering.choice import ENOUGH_WHOLE
 from analysis.methods.clustering.leiden import SETTLED_ERRORS
 from analysis.methods.discriminant import COMPONENTS, FOLDS
 from analysis.methods.explain import markers, metagenes
@@ -87,7 +88,9 @@ def _clustering(study: Study) -> Iterator[str]:
     if study.layers and fit.method in fit.opinions:
         rule = (
             ", whose clusters had the highest modularity on the fused graph described below"
-            + only_if(0.5 <= (study.completeness == 1).mean() < 1, ", among the complete samples")
+            + only_if(
+                ENOUGH_WHOLE <= (study.completeness == 1).mean() < 1, ", among the complete samples"
+            )
             + "; no annotation or outcome entered that choice"
         )
         yield (

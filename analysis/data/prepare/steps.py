@@ -56,6 +56,7 @@ class Survey(NamedTuple):
     columns: np.ndarray
     quality: pd.DataFrame
     loading: np.ndarray
+    limits: np.ndarray
     ranges: np.ndarray
     shared: np.ndarray | None = None
 
@@ -139,7 +140,8 @@ class _Fitting:
     def survey(self, subject: tuple[object, ...]) -> Survey:
         gaps = self.filter()
         loading = self.normalise()
-        ranges = self.complete_ranges(loading)
+        limits = self.fitted.limits(self.frame, loading)
+        ranges = self.complete_ranges(loading, limits)
         self.decide("rank_by", kinds.rank_by(np.nanstd(self.surveyed(self.columns), 0, ddof=1)))
         quality = pd.DataFrame(
             {"loading": loading, "missing": gaps, "sex": self.sex(loading)}, self.frame.index
@@ -147,7 +149,15 @@ class _Fitting:
         if self.settings.kind not in (*kinds.UNLOGGED, "log_counts", "log_abundances"):
             quality["loading"] = np.nan
         return Survey(
-            subject, self.fitted, self.choices, self.steps, self.columns, quality, loading, ranges
+            subject,
+            self.fitted,
+            self.choices,
+            self.steps,
+            self.columns,
+            quality,
+            loading,
+            limits,
+            ranges,
         )
 
     def decide(self, key: str, choice: kinds.Choice) -> None:
@@ -317,9 +327,8 @@ class _Fitting:
         block[:, gappy] = filled(part := block[:, gappy], fill_values(part, method), limits, method)
         return block
 
-    def complete_ranges(self, loading: np.ndarray) -> np.ndarray:
+    def complete_ranges(self, loading: np.ndarray, limits: np.ndarray) -> np.ndarray:
         """Return each feature's spread, minimum and maximum, once transformed and filled."""
-        limits = self.fitted.limits(self.frame, loading)
         blocks = (self.complete(values, loading, limits) for values in self.blocks())
         _, low, high = ranges = np.hstack([[b.std(0, ddof=1), b.min(0), b.max(0)] for b in blocks])
         n_gaps = self.steps[-1].missing
@@ -334,8 +343,7 @@ class _Fitting:
     ) -> tuple[np.ndarray, np.ndarray | None]:
         """Return the features that are kept, and all features' shared variation if it is known."""
         (spread, low, high), loading, shared = survey.ranges.copy(), survey.loading, survey.shared
-        limits = self.fitted.limits(self.frame, loading)
-        complete = partial(self.complete, loading=loading, limits=limits)
+        complete = partial(self.complete, loading=loading, limits=survey.limits)
         whole = None
         if self.settings.correct_batch:
             whole = combat(complete(self.values[:, self.columns]), batch, self.name)

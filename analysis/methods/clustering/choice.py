@@ -13,6 +13,9 @@ from analysis.methods.graph import fused_graph, modularity
 from analysis.methods.partitions import NOISE, agreement
 from analysis.params.settings import METHODS
 
+# With a smaller share of complete samples, modularity is counted among all.
+ENOUGH_WHOLE = 0.5
+
 
 def every_opinion(
     layers: Mapping[str, pd.DataFrame],
@@ -41,7 +44,7 @@ def modularities(
     """
     matrices = leading(layer_scores(as_matrices(layers)[1]))
     [graph] = run_tasks("Fused graph", fused_graph, [matrices])
-    rows = (whole := whole_rows(matrices)) | (whole.mean() < 0.5)
+    rows = (whole := whole_rows(matrices)) | (whole.mean() < ENOUGH_WHOLE)
     graph = graph[rows][:, rows]
     return [round(modularity(graph, each.clusters.to_numpy()[rows]), 9) for each in clusterings]
 
